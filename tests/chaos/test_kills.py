@@ -60,8 +60,9 @@ def test_a_job_outlives_vllm(release):
     put_model_on(release.cluster.volume)
     vllm = {"engine": "vllm", "image": image, "vllmArgs": ["--enforce-eager"]}
     job = Victim(release, "vllm", MODEL_FOLDER, 6, inference=vllm, learner={"precision": "float32"})
-    assert job.recover("vLLM", partial(job.kill, "inference"))["attempt"] == 1
+    row = job.recover("vLLM", partial(job.kill, "inference"), job.engine_is_healthy)
     job.assert_finishes_soundly()
+    assert row["attempt"] == 1
 
 
 def kill_sandboxes(job):

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from leanagentrl.episode.journal import read_group
+from leanagentrl.manifests.names import SERVICE_PORT
 from leanagentrl.run.order import TaskOrder
 from tests.e2e.harness.programs import ProgramError, wait_for
 from tests.support.jobs import job_document
@@ -54,17 +55,28 @@ class Victim:
         """One pod of the role, with no warning."""
         self.wait_for(f"a {role} pod to kill", lambda: any(map(kill_pod, self.release.pods(self.name, role))))
 
-    def recover(self, what, fault):
-        """Prints the time until an update has trained on a group that began after the fault."""
+    def engine_is_healthy(self):
+        """Asked of the engine itself: a pod's readiness trails it by seconds."""
+        pod = self.release.pods(self.name, "inference")[0]["metadata"]["name"]
+        self.release.ask(pod, SERVICE_PORT, "/health")
+        return True
+
+    def recover(self, what, fault, loaded=None):
+        """Prints the time until an update has trained on a group that began after the fault.
+        The time until `loaded()` holds is that of starting and loading a model, and is printed apart."""
         fault()
-        since = time.time()
+        since = ready = time.time()
+        if loaded:
+            self.wait_for(f"{what} to load its model", loaded)
+            ready = time.time()
 
         def trained_on_new_work():
             recent = (row for row in self.rows() if row["update_ended"] > since)
             return next((row for row in recent if all(g.started > since for g in self.groups(row))), None)
 
         row = self.wait_for(f"a recovery from the loss of {what}", trained_on_new_work)
-        report(what, row["update_ended"] - since)
+        loading = {"seconds_to_start_and_load": round(ready - since)} if loaded else {}
+        report(what, row["update_ended"] - ready, **loading)
         return row
 
     def groups(self, row):
@@ -98,8 +110,8 @@ class Victim:
         wait_for("every child to go", lambda: not self.release.children(self.name), 180)
 
 
-def report(what, seconds):
-    print(json.dumps({"killed": what, "seconds_to_recover": round(seconds)}), flush=True)
+def report(what, seconds, **more):
+    print(json.dumps({"killed": what, **more, "seconds_to_recover": round(seconds)}), flush=True)
 
 
 def kill_pod(pod):

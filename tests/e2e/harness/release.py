@@ -52,6 +52,12 @@ class Release:
         pods = self.children(name, "pods")
         return [pod for pod in pods if pod["metadata"]["labels"]["leanagentrl.io/role"] == role]
 
+    def ask(self, pod, port, path):
+        """A GET, passed on by the API server."""
+        return self.kubectl(
+            "get", "--raw", f"/api/v1/namespaces/{self.namespace}/pods/{pod}:{port}/proxy{path}"
+        )
+
     def wait_for_status(self, name, check, seconds=120):
         """Gives up early on a job that has ended otherwise."""
 
