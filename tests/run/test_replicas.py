@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 
 from leanagentrl.concurrency import task_group
 from leanagentrl.errors import RunError
-from leanagentrl.inference import server
+from leanagentrl.inference import prefetch
 from leanagentrl.inference.engine import EngineClient
 from leanagentrl.inference.router import Router
 from leanagentrl.inference.sampler import Sampler
@@ -126,7 +126,7 @@ async def test_replicas_fetch_ahead_while_they_serve_and_then_switch_one_at_a_ti
             events.append((event, Path(folder).name, len(router._serving)))
             work(folder)
 
-        monkeypatch.setattr(server, "_read_weights", partial(noting, "fetch", server._read_weights))
+        monkeypatch.setattr(prefetch, "_read_weights", partial(noting, "fetch", prefetch._read_weights))
         for sampler in samplers:
             sampler.load = partial(noting, "load", sampler.load)
         replicas.offer(publish(1, 2))

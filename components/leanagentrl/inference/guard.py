@@ -1,30 +1,30 @@
 """Stands before a vLLM on loopback, whose own key leaves the routes that load weights and run code open."""
 
 import argparse
-import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
-from pathlib import Path
 
 import aiohttp
 from aiohttp import web
 
 from leanagentrl import bearer
 from leanagentrl.concurrency import allow_many_connections
+from leanagentrl.inference.prefetch import prefetch
+from leanagentrl.inference.wire import PREFETCH
 
 _SESSION = web.AppKey("session", aiohttp.ClientSession)
 _PASSED_HEADERS = ("Authorization", "Content-Type")
 _MAX_REQUEST_BYTES = 2**26
-_READ_BYTES = 2**24
 
 
-def application(engine: str, secret: str) -> web.Application:
-    """`engine` is vLLM's base URL."""
+def application(engine: str, secret: str, socket: str | None = None) -> web.Application:
+    """`engine` is vLLM's base URL. With `socket`, it is reached through that Unix socket."""
 
     async def session(app: web.Application) -> AsyncIterator[None]:
         # vLLM closes idle connections after five seconds. The caller keeps the deadline, by hanging up.
-        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
+        connect = partial(aiohttp.UnixConnector, socket) if socket else aiohttp.TCPConnector
+        connector = connect(limit=0, keepalive_timeout=2)
         async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as client:
             app[_SESSION] = client
             yield
@@ -32,7 +32,7 @@ def application(engine: str, secret: str) -> web.Application:
     app = web.Application(middlewares=[bearer.require(secret)], client_max_size=_MAX_REQUEST_BYTES)
     app.cleanup_ctx.append(session)
     app.router.add_route("*", bearer.HEALTH, partial(_health, engine))
-    app.router.add_post("/prefetch", _prefetch)
+    app.router.add_post(PREFETCH, prefetch)
     app.router.add_route("*", "/{path:.*}", partial(_forward, engine))
     return app
 
@@ -63,31 +63,16 @@ def _passed(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: headers[name] for name in _PASSED_HEADERS if name in headers}
 
 
-async def _prefetch(request: web.Request) -> web.Response:
-    """Reads weights into the node's page cache, while vLLM still serves the old ones."""
-    try:
-        await asyncio.to_thread(_read_weights, Path((await request.json())["folder"]))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise web.HTTPBadRequest(text=repr(error)) from None
-    return web.Response()
-
-
-def _read_weights(folder: Path) -> None:
-    for path in folder.glob("*.safetensors"):
-        with path.open("rb") as file:
-            while file.read(_READ_BYTES):
-                pass
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Opens vLLM to callers that hold LARL_SECRET.")
     parser.add_argument("--host", help="the address to listen on; by default, all")
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--engine", required=True, help="vLLM's base URL")
+    parser.add_argument("--socket", help="the Unix socket that vLLM listens on, if not a port")
     options = parser.parse_args()
     allow_many_connections()
     web.run_app(
-        application(options.engine, os.environ["LARL_SECRET"]),
+        application(options.engine, os.environ["LARL_SECRET"], options.socket),
         host=options.host,
         port=options.port,
         access_log=None,

@@ -5,7 +5,6 @@ import os
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import transformers
@@ -16,6 +15,7 @@ from aiohttp.typedefs import Handler
 from leanagentrl import bearer
 from leanagentrl.inference.batch import Row
 from leanagentrl.inference.chat import ChatRequest, StructuredChat
+from leanagentrl.inference.prefetch import prefetch
 from leanagentrl.inference.sampler import Sampler
 from leanagentrl.inference.wire import (
     PREFETCH,
@@ -23,7 +23,6 @@ from leanagentrl.inference.wire import (
     CompletionRequest,
     CompletionResponse,
     ModelList,
-    PrefetchRequest,
     RpcRequest,
     ServedModel,
 )
@@ -33,7 +32,6 @@ MAX_REQUEST_BYTES = 2**26
 # Episodes return from their sandboxes one by one. A short wait lets them share a batch.
 QUIET_SECONDS = 0.02
 MAX_QUIET_WAITS = 20
-_READ_BYTES = 2**24
 
 
 class Server:
@@ -57,7 +55,7 @@ class Server:
         else:
             application.router.add_post("/v1/completions", self._complete)
             application.router.add_post("/collective_rpc", self._reload)
-            application.router.add_post(PREFETCH, self._prefetch)
+            application.router.add_post(PREFETCH, prefetch)
         return application
 
     @web.middleware
@@ -95,11 +93,6 @@ class Server:
             raise result
         return result
 
-    async def _prefetch(self, request: web.Request) -> web.Response:
-        folder = msgspec.json.decode(await request.read(), type=PrefetchRequest).folder
-        await asyncio.to_thread(_read_weights, Path(folder))
-        return web.Response()
-
     async def _reload(self, request: web.Request) -> web.Response:
         folder = msgspec.json.decode(await request.read(), type=RpcRequest).kwargs["weights_path"]
         await asyncio.wrap_future(self._model_thread.submit(self._sampler.load, folder))
@@ -127,13 +120,6 @@ class Server:
             await asyncio.sleep(QUIET_SECONDS)
             if not self._arrived.is_set():
                 break
-
-
-def _read_weights(folder: Path) -> None:
-    for path in folder.glob("*.safetensors"):
-        with path.open("rb") as file:
-            while file.read(_READ_BYTES):
-                pass
 
 
 def _reply(message: object) -> web.Response:

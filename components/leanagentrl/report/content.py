@@ -101,6 +101,8 @@ class Report:
     training_charts: list[Chart] = field(default_factory=list)
     table: list[list[str]] = field(default_factory=list)
     """Of a comparison: a row of headings, and a row for each arm."""
+    axis: tuple[str, int] = ("update", 1)
+    """What a chart's x counts, and how many of them each of its steps is."""
 
 
 def printable(path: Path) -> str:

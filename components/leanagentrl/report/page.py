@@ -42,6 +42,7 @@ def render(report: Report, budget: int) -> str:
     data = {
         "rewardCharts": report.reward_charts,
         "trainingCharts": report.training_charts,
+        "axis": report.axis,
         "reasons": {"noStep": NO_STEP, "notEarned": NOT_EARNED, "unknown": UNKNOWN, "refused": REFUSED},
         "moves": {"none": NO_MOVE, "illegal": ILLEGAL, "notValid": NOT_VALID},
         "batches": [

@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Container
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,9 @@ class _Row(Struct):
     step: int
     eval_pass_rate: float | None = None
     evaluation: dict[str, Any] = {}
+    trained_episodes: int = 0
+    sampled_tokens: float = 0
+    monte_carlo_tokens: float = 0
 
 
 def read_progress(root: Path, job: Job) -> Progress:
@@ -204,7 +208,8 @@ class Attempt:
     def _roll_back(self) -> None:
         """Undoes what earlier attempts did after the checkpoint, and counts the episodes that this loses."""
         rows = _rows(self.root) if self.progress.step else []
-        _write_rows(self.root, [line for line, row in rows if row.step <= self.progress.step])
+        rows = [(line, row) for line, row in rows if row.step <= self.progress.step]
+        _write_rows(self.root, [line for line, _ in rows])
         journalled = 0
         for earlier in self.root.glob("attempts/*/job.json"):
             files = self.root.glob(f"episodes/{earlier.parent.name}/*")
@@ -214,6 +219,14 @@ class Attempt:
                 )
         counts = self.progress.counts
         counts["rolled_back_episodes"] = journalled - counts["trained_episodes"] - counts["stale_episodes"]
+        if rows and "total_sampled_tokens" not in counts:  # Release 0.1 did not count them.
+            counts["total_sampled_tokens"] = sum(
+                round(
+                    (row.trained_episodes - before.trained_episodes)
+                    * (row.sampled_tokens + row.monte_carlo_tokens)
+                )
+                for before, row in pairwise([_Row(0), *(row for _, row in rows)])
+            )
 
     def _latest_number(self) -> int:
         return max((int(folder.name) for folder in self.root.glob("attempts/[0-9]*")), default=0)

@@ -67,6 +67,13 @@ def ending_rates(groups: Sequence[GroupSummary]) -> dict[str, float]:
     return {ending: endings[ending] / max(1, endings.total()) for ending in get_args(Ending)}
 
 
+def sampled_tokens(groups: Sequence[GroupSummary]) -> int:
+    """With those of their Monte Carlo rollouts."""
+    games = [verdict.game for group in groups for verdict in group.verdict.verdicts if verdict.game]
+    played = sum(sample.sampled_tokens for group in groups for sample in group.samples)
+    return played + sum(game.rollout_tokens for game in games)
+
+
 def batch_shape(groups: Sequence[GroupSummary], version: int) -> dict[str, Any]:
     """Lengths, endings and staleness of a batch that weights `version` was trained on."""
     samples = [sample for group in groups for sample in group.samples]

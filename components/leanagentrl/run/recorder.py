@@ -15,7 +15,7 @@ from leanagentrl.games.rates import game_rates
 from leanagentrl.learner.update import UpdateResult
 from leanagentrl.run.directory import Attempt
 from leanagentrl.run.evaluation import Evaluated
-from leanagentrl.run.metrics import JUDGING_COUNTS, batch_shape, pass_rate, reward_rates
+from leanagentrl.run.metrics import JUDGING_COUNTS, batch_shape, pass_rate, reward_rates, sampled_tokens
 from leanagentrl.run.replicas import Replicas, distance
 
 Row = dict[str, Any]
@@ -23,6 +23,7 @@ Watcher = Callable[[Row], None]
 Activity = Literal["rollouts", "update", "publishing", "evaluation", "checkpoint"]
 
 COUNTS = (
+    "total_sampled_tokens",
     "trained_episodes",
     "retried_episodes",
     "stale_episodes",
@@ -84,6 +85,7 @@ class Recorder:
     ) -> None:
         progress = self._attempt.progress
         progress.counts["trained_episodes"] += sum(len(group.samples) for group in groups)
+        progress.counts["total_sampled_tokens"] += sampled_tokens(groups)
         progress.counts["skipped_updates"] += result.skipped
         row = reward_rates(groups) | batch_shape(groups, progress.step - 1) | asdict(result)
         row["update_started"], row["update_ended"] = span

@@ -102,7 +102,7 @@ class Replicas:
                 last_ready = time.monotonic()
             elif time.monotonic() - last_ready > OUTAGE_SECONDS:
                 raise RunError(f"no inference replica has been ready for {OUTAGE_SECONDS} s")
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS if self._healthy else POLL_SECONDS / 10)
 
     async def _follow_newest(self) -> None:
         """Replicas switch in turn, while the others go on serving."""

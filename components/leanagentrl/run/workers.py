@@ -24,6 +24,7 @@ from leanagentrl.run.wiring import Wiring
 from leanagentrl.run.worker import GroupRequest, RolloutWorker
 
 POLL_SECONDS = 1.0
+START_POLL_SECONDS = 0.1
 ANSWER_SECONDS = 600
 GATHER_SECONDS = 60
 START_TRIES = 5
@@ -122,7 +123,7 @@ class Workers:
                     return min(alive, key=lambda worker: worker.groups)
             elif time.monotonic() > deadline:
                 raise RunError(f"there has been no rollout worker for {NODE_WAIT_SECONDS} s")
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS if self._gathered else START_POLL_SECONDS)
 
 
 async def _answer(worker: _Worker, call: Awaitable[Any], seconds: float | None = None) -> Any:

@@ -79,9 +79,10 @@ class Training(Section):
     """Groups in a batch, each of one task."""
     group_size: int = Field(default=8, ge=2, le=1024)
     """Episodes in a group."""
-    estimator: Literal["stage", "outcome", "turn", "monte-carlo"] = "stage"
-    """`stage`: the step reward, normalised within each stage. `outcome`: GRPO on α alone. For games, `turn`
-    (which `stage` means there): the oracle's verdict, normalised within each turn; and `monte-carlo`."""
+    estimator: Literal["stage", "outcome", "summed", "turn", "monte-carlo"] = "stage"
+    """`stage`: the step reward, normalised within each stage. `outcome`: GRPO on α alone. `summed`: GRPO on
+    one score an episode, the sum of α and its stages' β and γ. For games, `turn` (which `stage` means there):
+    the oracle's verdict, normalised within each turn; and `monte-carlo`."""
     monte_carlo_rollouts: int = Field(default=4, ge=1, le=1024)
     """For `monte-carlo`: the rollouts that estimate each state's success rate."""
     std_floor: float = Field(default=0.5, gt=0)
