@@ -4,7 +4,7 @@ BIN := .venv/bin
 DIR ?= runs/demo
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test e2e chaos lint bench generated
+.PHONY: demo test e2e chaos lint bench compare generated
 .DELETE_ON_ERROR:
 
 demo: .venv
@@ -27,6 +27,9 @@ lint: .venv
 
 bench: .venv
 	set -e; for each in benchmarks/*.py; do $(BIN)/python $$each; done
+
+compare: .venv
+	$(BIN)/python -m benchmarks.comparisons runs/comparisons
 
 generated: .venv
 	$(BIN)/python -m leanagentrl.spec.crd > crds/leanagentrljobs.yaml
