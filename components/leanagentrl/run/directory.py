@@ -220,13 +220,7 @@ class Attempt:
         counts = self.progress.counts
         counts["rolled_back_episodes"] = journalled - counts["trained_episodes"] - counts["stale_episodes"]
         if rows and "total_sampled_tokens" not in counts:  # Release 0.1 did not count them.
-            counts["total_sampled_tokens"] = sum(
-                round(
-                    (row.trained_episodes - before.trained_episodes)
-                    * (row.sampled_tokens + row.monte_carlo_tokens)
-                )
-                for before, row in pairwise([_Row(0), *(row for _, row in rows)])
-            )
+            counts["total_sampled_tokens"] = _tokens_in([row for _, row in rows])
 
     def _latest_number(self) -> int:
         return max((int(folder.name) for folder in self.root.glob("attempts/[0-9]*")), default=0)
@@ -252,6 +246,12 @@ def _rows(root: Path) -> list[tuple[bytes, _Row]]:
     # What follows the last newline was cut off in the middle.
     lines = metrics.read_bytes().split(b"\n")[:-1] if metrics.exists() else []
     return [(line, msgspec.json.decode(line, type=_Row)) for line in lines]
+
+
+def _tokens_in(rows: list[_Row]) -> int:
+    sizes = (row.trained_episodes - before.trained_episodes for before, row in pairwise([_Row(0), *rows]))
+    means = (row.sampled_tokens + row.monte_carlo_tokens for row in rows)
+    return round(sum(size * mean for size, mean in zip(sizes, means, strict=True)))
 
 
 def _write_rows(root: Path, lines: list[bytes]) -> None:
