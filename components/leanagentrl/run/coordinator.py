@@ -70,6 +70,7 @@ def coordinate(plan: Plan, directory: Path, wiring: Wiring, watcher: Watcher = l
 
 async def _run(plan: Plan, attempt: Attempt, wiring: Wiring, watcher: Watcher) -> None:
     spec = plan.job.spec
+    wiring.free_metrics_address()
     with (
         _sigterm() as terminated,
         serve_metrics(*wiring.metrics_address) as prometheus,

@@ -24,3 +24,5 @@ class Wiring:
     """Ray's options for one learner rank."""
     metrics_address: tuple[str, int]
     judge: JudgeAccess | None
+    free_metrics_address: Callable[[], None] = lambda: None
+    """Called just before the run takes it."""
