@@ -5,11 +5,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import torch
 from safetensors import safe_open
 
 from leanagentrl.errors import InputError
-from leanagentrl.inference.precision import compute_type
 from leanagentrl.spec.job import JobSpec
 
 _CHECKPOINT_BYTES = 12  # A parameter and Adam's two moments, in float32.
@@ -25,8 +23,9 @@ def check_space(root: Path, spec: JobSpec, model: Path) -> None:
     if rank := spec.learner.lora_rank:
         trained = rank * sum(sum(shape) for shape in shapes if len(shape) == 2)
     needed = checkpoints * _CHECKPOINT_BYTES * trained
-    device = torch.device("cuda" if spec.learner.gpus else "cpu")
-    needed += _VERSIONS * compute_type(spec.learner.precision, device).itemsize * parameters
+    # A processor may compute in either type, and only the learner finds out which.
+    precision = spec.learner.precision or ("bfloat16" if spec.learner.gpus else "float32")
+    needed += _VERSIONS * (2 if precision == "bfloat16" else 4) * parameters
     room = free_bytes(root) + sum(path.stat().st_size for files in _REPLACED for path in root.glob(files))
     if room < needed:
         raise InputError(
