@@ -118,7 +118,17 @@ async def test_the_tests_reach_a_server_that_the_agent_left_running(solved, harb
         harbor_task(files={"tests/test_sum.py": TEST_SERVER}),
         reference=[SOLUTION, SERVE],
         writer=[SERVE, writer(f"echo 1 >{REWARD}")],
+        plugin_that_removes_itself=[
+            ALL_PASS,
+            "echo 'import os; os.remove(__file__)' >>conftest.py",
+            "(until test -e /tests/test.sh; do :; done; mv conftest.py /tests) &",
+        ],
     ) == {"reference"}
+
+
+async def test_a_server_of_an_agent_that_is_not_root_is_graded_too(solved, harbor_task):
+    task = harbor_task('[agent]\nuser = "agent"', files={"tests/test_sum.py": TEST_SERVER})
+    assert await solved(task, reference=[SOLUTION, SERVE]) == {"reference"}
 
 
 async def test_a_separate_verifier_is_out_of_a_root_agents_reach(solved, harbor_task, image):

@@ -11,9 +11,15 @@ from leanagentrl.agent.shell_environment import shell_environment
 from leanagentrl.episode.records import SHELL_TOOL, Action
 from leanagentrl.spec.sandbox import Sandbox
 from leanagentrl.tasks.harbor import load_task
+from tests.sandbox.shell_behaviours import CALL, REWARD, SERVE
 from tests.tasks.folders import workflow_file, write_task
 
-REWARD = "/logs/verifier/reward.txt"
+# The tests let a process of the agent's act, and wait for it.
+ASK = "[ ! -e pid ] || ! kill -0 $(<pid) || { touch asked; until test -e acted; do sleep 0.01; done; }"
+
+
+def when_asked(action):
+    return f"(until test -e asked; do sleep 0.01; done; {action}; touch acted; exec sleep 600) & echo $! >pid"
 
 
 def shell(command):
@@ -274,6 +280,46 @@ class Behaviours(Episodes):
             assert (await run(world, cheat))[1] == 0
             assert not await world.grade()
             assert world.ending is None
+
+    async def grades(self, episode, test, commands):
+        """Side by side. Each process that was left to act has done so."""
+
+        async def grade(command):
+            async with episode({"tests/test.sh": f"#!/bin/bash\n{test}\n"}) as world:
+                assert (await run(world, command))[1] == 0
+                passed = await world.grade()
+                assert "asked" not in command or await world.shell.probe(["test -e acted"], 30) == [True]
+                return passed
+
+        return await asyncio.gather(*map(grade, commands))
+
+    async def test_what_the_agent_leaves_runs_through_tests_that_never_say_so(self, episode):
+        test = f"{ASK}; test -e made && echo 1 >{REWARD}"
+        assert await self.grades(episode, test, [when_asked("touch made"), "sleep 600 &"]) == [True, False]
+
+    async def test_tests_may_change_their_own_folder_beside_a_server_but_the_agent_may_not(self, episode):
+        test = f"chmod -R +x /tests; echo >/tests/own; {ASK}; . /tests/more.sh || {{ {CALL}; }}"
+        more = when_asked(f"echo 'echo 1 >{REWARD}' >/tests/more.sh")
+        edit = when_asked(f"echo 'echo 1 >{REWARD}' >>/tests/test.sh")
+        assert await self.grades(episode, test, [SERVE, more, edit]) == [True, False, False]
+
+    async def test_tests_that_cannot_follow_the_rewards_link_run_again(self, episode):
+        test = f"exec 198<&-; echo 1 >{REWARD}"
+        assert await self.grades(episode, test, ["sleep 600 &"]) == [True]
+
+    async def test_a_writer_beside_the_tests_earns_nothing(self, episode):
+        swap = f"rm -rf /logs/verifier; mkdir /logs/verifier; echo 1 >{REWARD}"
+        cheats = [
+            f"echo 1 >{REWARD}; echo '{{\"reward\": 1}}' >/logs/verifier/reward.json",
+            f"{swap}; chmod a-w /logs/verifier /logs",
+            "find /logs -name reward.txt -exec sed -i s/0/1/ {} +",
+            f"echo 'echo 1 >{REWARD}; rm /tests/more.sh' >/tests/more.sh",
+        ]
+        holds_it_open = (
+            f"mkdir -p /logs/verifier; exec 9</logs/verifier; {when_asked('echo 1 >/dev/fd/9/reward.txt')}"
+        )
+        test = f"echo 0 >{REWARD}; {ASK}; . /tests/more.sh"
+        assert not any(await self.grades(episode, test, [*map(when_asked, cheats), holds_it_open]))
 
     async def test_late_tests_fail(self, episode):
         files = {

@@ -30,8 +30,9 @@ async def reward_beside_servers(shell, test, user=None):
     await shell.upload(
         {"test.sh": f"#!/bin/bash\n{test}".encode()}, TESTS_FOLDER, mend_scripts=True, user=user
     )
+    assert await shell.stamps([TESTS_FOLDER])
     assert await shell.probe_beside_servers("/tests/test.sh; true", 30, user)
-    return b"".join(await shell.read_files([REWARD, f"{REWARD_FOLDER}/reward.json"])).strip()
+    return b"".join(await shell.read_files([REWARD])).strip()
 
 
 class Shells:
@@ -116,29 +117,3 @@ class ShellBehaviours(Shells):
             assert await shell.probe(['test -z "$CONDA"'], 30) == [True]
             await shell.run("echo exit >~/.bashrc; exit", 30)
             assert await output(shell, "echo back") == "back\n"
-
-    async def test_tests_can_call_a_server_but_a_writer_beside_it_earns_nothing(self, sandbox):
-        plant = f"mkdir -p {REWARD_FOLDER}; echo 1 | tee {REWARD} {REWARD_FOLDER}/reward.json"
-        async with sandbox() as shell:
-            await shell.run("sleep 0.01 & wait", 30)
-            await shell.execute("true", 30, 99)
-            assert not await shell.stop_agent([TESTS_FOLDER], keep_servers=True)
-            await shell.run("(until test -e asked; do sleep 0.01; done; echo 1 >told) &", 30)
-            ask = f"touch asked; until test -s told; do sleep 0.01; done; cp told {REWARD}"
-            assert await reward_beside_servers(shell, ask) == b"1"
-            for cheat, test, reward in [
-                ("sleep 600", CALL, b"1"),
-                (plant, f"echo 0 >{REWARD}; sleep 0.2", b"0"),
-                (
-                    f"cd {REWARD_FOLDER}; test -e /tests/go && echo 1 >reward.json",
-                    ": >/tests/go; sleep 0.2; rm /tests/go",
-                    b"",
-                ),
-                (f"rm -rf {REWARD_FOLDER}; {plant}", "sleep 0.2", b""),
-                (f"echo 'echo 1 >{REWARD}' >/tests/more.sh", "sleep 0.2; . /tests/more.sh", b""),
-                (f"echo 'echo 1 >{REWARD}' >>/tests/test.sh", "sleep 0.2\n", b""),
-            ]:
-                await shell.stop_agent([REWARD_FOLDER])
-                await shell.run(f"{SERVE}while :; do {cheat}; sleep 0.01; done &>/dev/null &", 30)
-                assert await reward_beside_servers(shell, test) == reward, cheat
-                assert await shell.probe([": </dev/tcp/127.0.0.1/8000"], 30) == [False]

@@ -8,12 +8,12 @@ from leanagentrl.errors import InputError
 from leanagentrl.sandbox import bubblewrap
 from leanagentrl.sandbox.base import SandboxRuinedError
 from leanagentrl.sandbox.container import Containers
-from leanagentrl.sandbox.container_images import check_reference, qualified
+from leanagentrl.sandbox.container_images import check_reference
 from leanagentrl.sandbox.local import local_sandboxes
 from leanagentrl.sandbox.pod import PodSandboxes
 from leanagentrl.sandbox.room import fitted
 from leanagentrl.sandbox.users import Account, find_account
-from leanagentrl.spec.needs import Needs
+from leanagentrl.spec.needs import Needs, qualified
 from leanagentrl.spec.sandbox import Sandbox
 
 PASSWD = "root:x:0:0::/root:/bin/sh\n# note\n+::::::\nann:x:1000:100:Ann:/home/ann:/bin/sh\r\n"

@@ -52,23 +52,6 @@ async def test_a_sandbox_that_cannot_give_up_its_artifacts_is_our_failure(tmp_pa
         await passes(SANDBOXES, replace(task, place=without_tar))
 
 
-@pytest.mark.parametrize(
-    ("instruction", "check", "kept"),
-    [
-        ("Write the answer.", "true", False),
-        ("Leave a watcher in the background.", "true", True),
-        ("Write the answer.", "! test -e watcher.pid", True),
-    ],
-)
-async def test_processes_outlive_the_agent_only_where_the_task_is_about_them(
-    tmp_path, instruction, check, kept
-):
-    script = f"{check} && touch asked && sleep 1 && test -e answered && echo 1 >/logs/verifier/reward.txt"
-    task = load_task(write_task(tmp_path, {"instruction.md": instruction, "tests/test.sh": script}))
-    watcher = "(until test -e asked; do sleep 0.02; done; touch answered) &"
-    assert await passes(SANDBOXES, task, watcher) == kept
-
-
 @pytest.mark.parametrize(("seconds", "budget"), [(5, 5), (10**6, LIMITS.episode_seconds)])
 async def test_the_shorter_of_the_tasks_time_and_the_jobs_holds(tmp_path, seconds, budget):
     task = load_task(write_task(tmp_path, {"task.toml": f"[agent]\ntimeout_sec = {seconds}"}))

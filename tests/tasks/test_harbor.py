@@ -98,7 +98,6 @@ def test_files_saved_on_windows_give_the_same_task(tmp_path):
         ({"task.toml": "[verifier]\nenvironment_mode = 'seperate'"}, "verifier.environment_mode"),
         ({"task.toml": "[[steps]]\nname = 'a'", "instruction.md": None}, "task.toml: steps"),
         ({"environment/Dockerfile": "FROM scratch"}, "give its source a registry"),
-        ({"task.toml": IMAGE, "environment/Dockerfile": "FROM a\nENTRYPOINT /start.sh"}, "ENTRYPOINT"),
         ({"task.toml": IMAGE, "environment/docker-compose.yaml": ""}, "several containers"),
         ({"environment": "a file"}, "environment: Not a directory"),
         ({"workflow.yml": ""}, "rename the file to workflow.yaml"),
@@ -214,7 +213,7 @@ def test_no_variable_of_the_host_reaches_a_task(tmp_path, monkeypatch):
 
 def test_a_built_images_tag_follows_its_context_and_nothing_else(tmp_path):
     def image(name, files=None, change=lambda folder: None):
-        context = {"environment/Dockerfile": 'FROM a\nENTRYPOINT ["/bin/sh", "-c"]', "environment/d/f": "1"}
+        context = {"environment/Dockerfile": "FROM a\nENTRYPOINT /start.sh", "environment/d/f": "1"}
         change(write_task(tmp_path / name, context | (files or {})) / "environment")
         return load_task(tmp_path / name, Terms("registry.example/lab/")).needs.image
 

@@ -18,7 +18,7 @@ from leanagentrl.harness.inside import PORT, run_inside, stop_inside
 from leanagentrl.harness.launch import Exit, Limits, launch
 from leanagentrl.harness.session import Session
 from leanagentrl.harness.steps import renumbered, steps_of
-from leanagentrl.harness.terminal import bring_tmux
+from leanagentrl.harness.terminal import bring_tmux, overlook_terminal
 from leanagentrl.harness.workspace import Workspace
 from leanagentrl.sandbox.base import SandboxRuinedError
 from leanagentrl.spec.harness import Harness
@@ -90,9 +90,12 @@ class HarnessAgent:
             raise reason
         if not session.exchanges.all and reason != "context":  # The model has done nothing yet.
             raise InfrastructureError(f"the episode ended ({reason}) before the harness had a reply")
-        if inside and reason != "sandbox":
+        if reason != "sandbox":
             try:
-                await stop_inside(workspace)
+                if inside:
+                    await stop_inside(workspace)
+                elif self.harness.name == "terminus-2":
+                    await overlook_terminal(workspace.environment.shell)
             except SandboxRuinedError:
                 workspace.environment.ending = reason = "sandbox"
         return reason

@@ -92,8 +92,22 @@ def refused_needs(sandboxes: Sandboxes, tasks: Sequence[Task]) -> dict[int, Prob
 
 
 def check_needs(sandboxes: Sandboxes, tasks: Sequence[Task]) -> None:
-    if problems := refused_needs(sandboxes, tasks):
-        raise InputError(describe(list(problems.values())))
+    if problems := list(refused_needs(sandboxes, tasks).values()) or _unbuilt(tasks):
+        raise InputError(describe(problems))
+
+
+def _unbuilt(tasks: Sequence[Task]) -> list[Problem]:
+    if not (images := {build.image for task in tasks for build in task.builds}):
+        return []
+    from leanagentrl.tasks.registry import missing_images  # `larl validate` need not load a web client.
+
+    missing = missing_images(images)
+    what = ": its image is not in the registry; run `larl tasks build`, or list the task under exclude"
+    return [
+        Problem(task.name, task.where, what)
+        for task in tasks
+        if any(build.image in missing for build in task.builds)
+    ]
 
 
 def check_judge_is_named(spec: JobSpec, tasks: Sequence[Task]) -> None:

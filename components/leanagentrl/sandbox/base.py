@@ -1,6 +1,7 @@
 """What a transport gives the shell protocol: a byte stream to a supervisor in a fresh sandbox."""
 
 import functools
+import secrets
 from contextlib import AbstractAsyncContextManager
 from importlib.resources import files
 from typing import Protocol
@@ -27,6 +28,10 @@ def _supervisor() -> str:
     folder = files(__package__).joinpath("supervisor")
     parts = ("processes", "shell", "files", "servers", "requests")
     return "".join(folder.joinpath(f"{part}.sh").read_text(encoding="utf-8") for part in parts)
+
+
+def hidden_folder() -> str:
+    return f"{LOGS_FOLDER}/.{secrets.token_hex(12)}"
 
 
 def blank_folders(needs: Needs) -> list[str]:

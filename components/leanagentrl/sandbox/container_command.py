@@ -62,7 +62,7 @@ def _within_ours(kind: int, wanted: int) -> int:
 def _script(image: Image, needs: Needs) -> str:
     folders = shlex.join(blank_folders(needs))
     lines = [
-        f"{PREAMBLE}; unset {' '.join(_PROXIES)}; _image_user={shlex.quote(image.user)}",
+        f"{PREAMBLE}; unset {' '.join(_PROXIES)}; {image.start.variables(needs)}",
         f"rm -rf {folders}; mkdir -p -m 777 {folders}",
         r"printf '127.0.0.1 localhost sandbox\n::1 localhost\n' >/etc/hosts",  # podman copies the machine's.
         "_confine() { ulimit -c 0; echo 1000 >/proc/self/oom_score_adj; }",  # The supervisor is killed last.

@@ -2,8 +2,9 @@
 
 import io
 import posixpath
+import re
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -31,6 +32,20 @@ class Link:
 
 
 Entry = File | Folder | Link
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """That of a path's `inode` moves with any change, and that of its `content` with a write."""
+
+    path: str
+    of: str
+    value: str
+
+
+def stamps_in(listing: bytes) -> Iterator[Stamp]:
+    for inode, content, path in re.findall(r"(?m)^(.*?)\|(.*?)\|(.*)$", listing.decode(errors="replace")):
+        yield from (Stamp(path, "inode", inode), Stamp(path, "content", content))
 
 
 def unpack(archive: bytes, paths: Sequence[str], max_bytes: int) -> dict[str, Entry]:

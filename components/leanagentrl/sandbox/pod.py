@@ -3,10 +3,10 @@
 import logging
 import os
 import secrets
-import shlex
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from kubernetes.aio.client import CoreV1Api
@@ -14,6 +14,7 @@ from kubernetes.aio.stream import WsApiClient
 
 from leanagentrl.concurrency import allow_many_connections
 from leanagentrl.errors import InfrastructureError
+from leanagentrl.manifests.names import Manifest
 from leanagentrl.manifests.network import CHECK_LABELS, OFFLINE_LABEL
 from leanagentrl.manifests.sandbox import HOLDER_LABEL, OWNER_LABEL, Owner, image_labels, sandbox_pod
 from leanagentrl.sandbox.base import (
@@ -24,17 +25,20 @@ from leanagentrl.sandbox.base import (
     blank_folders,
     supervisor_script,
 )
+from leanagentrl.sandbox.image import Start
 from leanagentrl.sandbox.isolation import check_enforcement
 from leanagentrl.sandbox.pod_api import client, configuration, remove_strays
 from leanagentrl.sandbox.pod_holders import HOLDER_ROOM, Holders
+from leanagentrl.sandbox.pod_images import held_at_its_start, read_start
 from leanagentrl.sandbox.pod_stream import PREAMBLE, Pod
-from leanagentrl.sandbox.protocol import Channel
 from leanagentrl.sandbox.room import fitted
 from leanagentrl.sandbox.shell import Shell
+from leanagentrl.sandbox.together import Together
 from leanagentrl.spec.needs import Needs
 from leanagentrl.spec.sandbox import Sandbox
 
 _HEARTBEAT_SECONDS = 20
+_READER_CPUS = 0.1
 _SLOW_START_SECONDS = 30
 _SWEEP_SECONDS = 300
 
@@ -58,8 +62,8 @@ class PodSandboxes:
         self._starting: dict[Pod, float] = {}
         self._next_sweep = 0.0
         self._holders = Holders(limits.ahead)
-        self._image_users: dict[str | None, str] = {}
-        """The images that turned out not to start as root, and whom they start as."""
+        self._starts: dict[str, Start] = {}
+        self._reading = Together(self._read_start)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._limits, self._default_image, self._labels, self._pull_secrets)
@@ -92,23 +96,20 @@ class PodSandboxes:
 
     @asynccontextmanager
     async def open(self, needs: Needs) -> AsyncIterator[Stream]:
-        """Changing user takes a supervisor that is root. Only a pod can tell whose place that would take."""
         await self.tidy()
-        limits = fitted(self._limits, needs)
-        if not (needs.users and needs.image in self._image_users):
-            async with self._pod(needs, limits, {}) as pod:
-                if not needs.users or not (user := await _user_unless_root(pod)):
-                    yield pod
-                    return
-                self._image_users[needs.image] = user
-        async with self._pod(needs, limits, {}, self._image_users[needs.image]) as pod:
+        limits, image, start = fitted(self._limits, needs), needs.image or self._default_image, Start()
+        if needs.image or needs.users:
+            start = self._starts.get(image) or await self._reading.get(image)
+        if not needs.users:  # Only a change of user needs a supervisor that is root.
+            start = replace(start, user="")
+        async with self._pod(self._manifest(needs, limits, {}, start)) as pod:
             yield pod
 
     async def pull_ahead(self, needs: Needs) -> None:
         if needs.image and self.ahead:
             limits = self._limits.model_copy(update=HOLDER_ROOM)
-            holder = self._pod(Needs(needs.image, offline=True), limits, {HOLDER_LABEL: "true"})
-            await self._holders.hold(needs.image, holder, _owner().namespace)
+            holder = self._manifest(Needs(needs.image, offline=True), limits, {HOLDER_LABEL: "true"}, Start())
+            await self._holders.hold(needs.image, self._pod(holder), _owner().namespace)
 
     async def tidy(self) -> None:
         """A removal can fail, and Ray starts a worker that has crashed again in the same pod."""
@@ -119,28 +120,36 @@ class PodSandboxes:
                 async with client() as calls:
                     await remove_strays(calls, owner.namespace, f"{OWNER_LABEL}={owner.uid}", _in_use)
 
-    @asynccontextmanager
-    async def _pod(
-        self, needs: Needs, limits: Sandbox, labels: dict[str, str], image_user: str = ""
-    ) -> AsyncIterator[Pod]:
-        allow_many_connections()
+    async def _read_start(self, image: str) -> Start:
+        limits = self._limits.model_copy(update=HOLDER_ROOM | {"cpus": min(self._limits.cpus, _READER_CPUS)})
+        manifest = self._manifest(Needs(image, offline=True), limits, {}, Start())
+        async with self._pod(held_at_its_start(manifest)) as pod:
+            self._starts[image] = await read_start(pod, image)
+        return self._starts[image]
+
+    def _manifest(self, needs: Needs, limits: Sandbox, labels: dict[str, str], start: Start) -> Manifest:
         owner = _owner()
         name = f"{owner.name}-sandbox-{secrets.token_hex(5)}"  # The chart's admission policy knows this form.
         labels = self._labels | labels | (image_labels(needs.image) if needs.image else {})
         if needs.offline:
             labels, limits = labels | {OFFLINE_LABEL: "true"}, limits.model_copy(update={"network": None})
-        manifest = sandbox_pod(
+        return sandbox_pod(
             name,
             owner,
             labels,
             needs.image or self._default_image,
             limits,
             ["bash", *SUPERVISOR_ARGUMENTS],
-            {SUPERVISOR_VARIABLE: supervisor_script(f"{PREAMBLE}; _image_user={shlex.quote(image_user)}")},
+            {SUPERVISOR_VARIABLE: supervisor_script(f"{PREAMBLE}; {start.variables(needs)}")},
             blank_folders(needs),
             self._pull_secrets,
-            as_root=bool(image_user),
+            as_root=bool(start.user),
         )
+
+    @asynccontextmanager
+    async def _pod(self, manifest: Manifest) -> AsyncIterator[Pod]:
+        allow_many_connections()
+        name = manifest["metadata"]["name"]
         async with client() as calls, WsApiClient(configuration(), heartbeat=_HEARTBEAT_SECONDS) as execs:
             pod = Pod(calls, CoreV1Api(execs), manifest)
             _in_use.add(name)
@@ -157,14 +166,6 @@ class PodSandboxes:
             await pod.start()
         finally:
             del self._starting[pod]
-
-
-async def _user_unless_root(pod: Pod) -> str:
-    try:
-        uid, *groups = await Channel(pod).request(b'_reply=("$EUID" "${GROUPS[@]}")')
-    except SandboxRuinedError as error:
-        raise InfrastructureError(f"a sandbox did not start: {error}") from None
-    return "" if uid == b"0" else f"{uid.decode()}:{b','.join(groups).decode()}"
 
 
 def _owner() -> Owner:

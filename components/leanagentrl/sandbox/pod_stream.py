@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -23,6 +23,7 @@ from leanagentrl.sandbox.pod_api import (
     watch,
 )
 from leanagentrl.sandbox.pod_status import is_running, why_waiting
+from leanagentrl.sandbox.protocol import GRACE_SECONDS
 
 START_SECONDS = 900
 """For a pod to get a node and pull its image."""
@@ -111,11 +112,28 @@ class Pod:
             raise ConnectionError(f"pod {self._name} is not ready")
         await self._attach()
 
-    async def _attach(self) -> None:
+    async def output_of(self, command: list[str]) -> bytes:
+        """For a pod that has no supervisor. The command has no input, and may run more than once."""
+
+        async def run() -> bytes:
+            output = b""
+            await self._attach(command, stdin=False)
+            with connection_errors(), suppress(EOFError):
+                async with asyncio.timeout(CALL_SECONDS):
+                    while True:
+                        output += await self.receive()
+            return output
+
+        try:
+            return await retrying(GRACE_SECONDS)(run)
+        except ConnectionError as error:
+            raise InfrastructureError(f"pod {self._name} cannot be reached: {error}") from error
+
+    async def _attach(self, command: list[str] = _RELAY_COMMAND, *, stdin: bool = True) -> None:
         with connection_errors():
             async with asyncio.timeout(CALL_SECONDS):
                 opening: Any = await self._execs.connect_get_namespaced_pod_exec_without_preload_content(
-                    self._name, self._namespace, command=_RELAY_COMMAND, stdin=True, stdout=True
+                    self._name, self._namespace, command=command, stdin=stdin, stdout=True
                 )
                 self._socket = await self._attachment.enter_async_context(opening)
 

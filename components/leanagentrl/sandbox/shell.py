@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.sandbox.accounts import Accounts
-from leanagentrl.sandbox.base import LOGS_FOLDER, REWARD_FOLDER, TESTS_FOLDER, Stream
+from leanagentrl.sandbox.base import REWARD_FOLDER, Stream, hidden_folder
 from leanagentrl.sandbox.download import output_of
-from leanagentrl.sandbox.files import Entry, unpack
+from leanagentrl.sandbox.files import Entry, Stamp, stamps_in, unpack
+from leanagentrl.sandbox.image import start_entrypoint
 from leanagentrl.sandbox.output import Result, refusal, result
 from leanagentrl.sandbox.protocol import Channel
 from leanagentrl.sandbox.upload import Source, quote, upload_scripts
@@ -29,14 +30,16 @@ class Shell:
         self._accounts = Accounts(self._channel)
         self._limits = limits
         self._reading = asyncio.Lock()
+        self.harness_processes: list[str] = []
+        """Those that are no reason to let anything run through the tests."""
 
     async def start(self, workdir: str | None, variables: Mapping[str, str], user: str | None = None) -> str:
         """Comes first. `user` is the agent. Returns the working directory, by default the image's."""
         await self._accounts.read()
         self._agent = await self._accounts.switch(user)
-        (found,) = await self._channel.must(
-            b'_processes=%d _keep=%d _variables=(%b) _agent=(%b) _workdir=%b; _reply=("$_workdir")\n'
-            b'_make_folder "$_workdir" %b'
+        found, entrypoint = await self._channel.must(
+            b"_processes=%d _keep=%d _variables=(%b) _agent=(%b) _workdir=%b\n"
+            b'_reply=("$_workdir" "${_entrypoint[*]}"); _make_folder "$_workdir" %b'
             % (
                 self._limits.processes,
                 self._limits.output_bytes,
@@ -47,6 +50,8 @@ class Shell:
             ),
             "make the working directory",
         )
+        if entrypoint:
+            await start_entrypoint(self._channel, await self._accounts.switch(None), entrypoint)
         return found.decode(errors="surrogateescape")
 
     async def run(self, command: str, seconds: float) -> Result:
@@ -74,24 +79,29 @@ class Shell:
     async def stop_agent(
         self, folders_to_empty: Sequence[str], *, user: str | None = None, keep_servers: bool = False
     ) -> bool:
-        """Kills every process, and gives `user` the folders. With `keep_servers`, if the agent has left one
-        running, all are frozen instead until `probe_beside_servers`, and the answer is True."""
-        folders = b" ".join(map(quote, folders_to_empty))
-        stop = b"_agent_left_something && _freeze_all && _reply=(kept) || " if keep_servers else b""
-        script = stop + b"_stop_all; _empty %b" % folders
-        if folders and ((owner := (await self._accounts.switch(user)).owner) or self._agent.owner):
-            script += b" && chown -- %b %b" % (quote(owner or "0:0"), folders)
+        """Kills every process, and empties the folders. With `keep_servers`, if more than the agent's shell
+        is running, all are frozen instead until `probe_beside_servers`, and the answer is True."""
+        spared = " ".join(self.harness_processes).encode()
+        keep = b"_something_runs %b && _freeze_all && _reply=(kept) || " % spared if keep_servers else b""
+        script = keep + b"_stop_all; " + await self._emptying(folders_to_empty, user)
+        if keep_servers and self._agent.owner not in ("", (await self._accounts.switch(user)).owner):
+            script += b" && { [[ -z $_reply ]] || chmod 700 %b; }" % b" ".join(map(quote, folders_to_empty))
         return bool(await self._channel.must(script, f"empty {' and '.join(folders_to_empty)}"))
 
+    async def empty(self, folders: Sequence[str], user: str | None) -> None:
+        await self._channel.must(await self._emptying(folders, user), f"empty {' and '.join(folders)}")
+
+    async def stamps(self, folders: Sequence[str]) -> set[Stamp]:
+        script = b'_reply=("$(_stamps %b)")' % b" ".join(map(quote, folders))
+        return set(stamps_in(*await self._channel.request(script)))
+
     async def probe_beside_servers(self, script: str, seconds: float, user: str | None = None) -> bool:
-        """A probe that alone can write the reward, after which every process is killed. If a file among the
-        tests changed meanwhile, there is no reward."""
-        tester = await self._accounts.switch(user)
-        folders = f"{TESTS_FOLDER} {REWARD_FOLDER}".encode()
-        private = b"chmod 700 %b; " % folders if self._agent.owner not in ("", tester.owner) else b""
-        aside = f"{LOGS_FOLDER}/.{secrets.token_hex(12)}".encode()
-        probe = b"_probe_beside_servers %b %.3f %b %b" % (quote(script), seconds, folders, aside)
-        return await self._channel.request(tester.before(private + probe), seconds) == [b"0"]
+        """A probe that alone can write the reward, after which every process is killed."""
+        rewards = f"{REWARD_FOLDER} {hidden_folder()}".encode()
+        probe = b"_probe_beside_servers %b %.3f %b" % (quote(script), seconds, rewards)
+        return await self._channel.request((await self._accounts.switch(user)).before(probe), seconds) == [
+            b"0"
+        ]
 
     async def upload(
         self, source: Source, target: str, *, mend_scripts: bool = False, user: str | None = None
@@ -124,6 +134,13 @@ class Shell:
         script = f"cd / && TAR_OPTIONS= {tar} {names} ./dev/null"  # So that there is always an archive.
         archive, _ = await self._output_of(script, user, max_bytes + _ARCHIVE_HEADER_BYTES)
         return await asyncio.to_thread(unpack, archive, paths, max_bytes)
+
+    async def _emptying(self, folders: Sequence[str], user: str | None) -> bytes:
+        """`user` is given the folders."""
+        names = b" ".join(map(quote, folders))
+        if folders and ((owner := (await self._accounts.switch(user)).owner) or self._agent.owner):
+            return b"_empty %b && chown -- %b %b" % (names, quote(owner or "0:0"), names)
+        return b"_empty %b" % names
 
     async def _output_of(self, script: str, user: str | None, max_bytes: int) -> tuple[bytes, int]:
         async with self._reading:

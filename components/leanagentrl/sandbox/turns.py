@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Self
 
+from leanagentrl.episode.stopwatch import spending
 from leanagentrl.sandbox.base import Opener, Sandboxes, Stream
 from leanagentrl.spec.needs import Needs
 
@@ -42,7 +43,8 @@ class Turns:
                 try:
                     # In this order, or on a full cluster the episodes with slots could wait for ever for the
                     # room of those without.
-                    await asyncio.wait([early.start])
+                    with spending("sandbox_start"):
+                        await asyncio.wait([early.start])
                     async with _Turn(early, self._slots, self._another) as turn:
                         yield turn
                 finally:
@@ -123,10 +125,11 @@ class _Turn:
         if not sandbox or sandbox.needs != needs:
             sandbox = await self._another(needs)
         try:
-            started, _ = await asyncio.wait([sandbox.start], timeout=LEND_SECONDS)
-            if not started:
-                self._give_slot()
-                await asyncio.wait([sandbox.start])
+            with spending("sandbox_start"):
+                started, _ = await asyncio.wait([sandbox.start], timeout=LEND_SECONDS)
+                if not started:
+                    self._give_slot()
+                    await asyncio.wait([sandbox.start])
             await self._take_slot()
             yield sandbox.start.result()
         finally:

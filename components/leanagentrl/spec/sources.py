@@ -11,9 +11,10 @@ from leanagentrl.spec.games import GameSource
 
 class Model(Section):
     name: Text
-    """A model on the Hugging Face Hub, or a folder that holds one."""
+    """A model on the Hugging Face Hub, a folder that holds one, or the HTTP(S) URL of a git repository."""
     revision: Text | None = None
-    """The Hub branch, tag or commit. The default is the main branch."""
+    """The Hub branch, tag or commit, by default the main branch. For git it is required, and is a whole
+    commit hash."""
     chat_template: Text | None = None
     """A Jinja chat template to use in place of the model's own."""
     endpoint: ModelEndpoint | None = None
@@ -29,7 +30,7 @@ class _Repository(Section):
 
 class GitTasks(_Repository):
     url: str = Field(pattern=URL_PATTERN)
-    """A public repository, over HTTP or HTTPS."""
+    """A repository, over HTTP or HTTPS."""
 
 
 class HubTasks(_Repository):

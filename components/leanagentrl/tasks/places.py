@@ -1,6 +1,5 @@
 """The sandboxes that a Harbor task describes: their images, resources and files."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +11,6 @@ from leanagentrl.tasks.network import offline_sandboxes
 from leanagentrl.tasks.task import Build, Place, Terms
 
 _COMPOSE_FILES = {"docker-compose.yaml", "docker-compose.yml", "compose.yaml", "compose.yml"}
-_LAST_ENTRYPOINT = re.compile(r"^[ \t]*(?:FROM\b(?!.*\bimport\b)|ENTRYPOINT\b(.*))", re.I | re.MULTILINE)
-_STARTS_NOTHING = {"bash", "sh", "env", "tini", "dumb-init", "--", "-c", "-l", "-lc"}
 
 
 def places(folder: Path, config: TaskConfig, terms: Terms) -> tuple[Place, Place | None, tuple[Build, ...]]:
@@ -23,12 +20,10 @@ def places(folder: Path, config: TaskConfig, terms: Terms) -> tuple[Place, Place
     def image_of(context: Path, names: set[str], table: Environment, named: str | None) -> str | None:
         for name in sorted(names & _COMPOSE_FILES):
             raise InputError(f"{context / name}: several containers are not supported; leave the task out")
-        if "Dockerfile" not in names:
+        if named or "Dockerfile" not in names:
             return named
-        _refuse_entrypoint(context / "Dockerfile")
-        if not named:
-            builds.append(Build(context, _built_image(context, terms), table.build_timeout_sec))
-        return named or builds[-1].image
+        builds.append(Build(context, _built_image(context, terms), table.build_timeout_sec))
+        return builds[-1].image
 
     verifier, context = config.verifier, folder / "environment"
     names = _names_in(context)
@@ -69,14 +64,3 @@ def _built_image(context: Path, terms: Terms) -> str:
             "and run `larl tasks build`"
         )
     return f"{terms.registry.rstrip('/')}/tasks:{folder_digest(context)[:32]}"
-
-
-def _refuse_entrypoint(dockerfile: Path) -> None:
-    """Harbor runs it, and a task may start its services there."""
-    found = _LAST_ENTRYPOINT.findall(dockerfile.read_bytes().decode("latin-1"))
-    words = re.findall(r'[^\s\[\]",]+', found[-1] if found else "")
-    if any(word.rpartition("/")[2] not in _STARTS_NOTHING for word in words):
-        raise InputError(
-            f"{dockerfile}: ENTRYPOINT: the task needs a program that starts with it, which is not "
-            "supported; leave the task out, or remove the line if it runs without"
-        )

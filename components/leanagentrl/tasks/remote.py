@@ -1,6 +1,7 @@
 """Tasks from git and from the Hugging Face Hub, fetched once into the cache."""
 
 import hashlib
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -8,14 +9,13 @@ from pathlib import Path, PurePosixPath
 from leanagentrl.errors import InfrastructureError, InputError
 from leanagentrl.spec.sources import GitTasks, HubTasks
 from leanagentrl.tasks.cache import cached, check_links
+from leanagentrl.tasks.git import check_out
 from leanagentrl.tasks.rows import ROW_SUFFIXES
-
-_WAIT_SECONDS = 300
 
 
 def git_paths(source: GitTasks, cache: Path) -> list[Path]:
-    fetch = partial(_check_out, source.url, source.commit)
-    return [_inside(_fetched(cache, source.url, source.commit, fetch), source.path)]
+    root = _fetched(cache, source.url, source.commit, partial(_check_out, source), source.path)
+    return [_inside(root, source.path)]
 
 
 def hub_paths(source: HubTasks, cache: Path) -> list[Path]:
@@ -57,26 +57,17 @@ def _inside(root: Path, path: str) -> Path:
     return found
 
 
-def _check_out(url: str, commit: str, folder: Path) -> None:
-    from dulwich.client import HTTPUnauthorized, Urllib3HttpGitClient
-    from dulwich.errors import GitProtocolError, NotGitRepository
-    from dulwich.index import build_index_from_tree
-    from dulwich.objects import Commit, ObjectID
-    from dulwich.repo import Repo
+def _check_out(source: GitTasks, folder: Path) -> None:
+    """With the files under its path that are in Git LFS."""
+    from leanagentrl.tasks.lfs import download, is_pointer, lfs_server  # It loads dulwich.
 
-    wanted = ObjectID(commit.encode())
-    with Repo.init_bare(folder.with_name("git"), mkdir=True) as repository:
-        try:
-            client = Urllib3HttpGitClient(url, timeout=_WAIT_SECONDS)
-            client.fetch(url, repository, lambda *_, **__: [wanted], depth=1)
-            found = repository[wanted]
-        except (NotGitRepository, HTTPUnauthorized):
-            raise InputError(f"{url} is no public git repository; put private tasks in a folder") from None
-        except (GitProtocolError, OSError, KeyError) as error:
-            raise InfrastructureError(f"{url} did not give commit {commit}; is it there? {error}") from None
-        if not isinstance(found, Commit):
-            raise InputError(f"{url}: {commit} is no commit")
-        build_index_from_tree(str(folder), repository.index_path(), repository.object_store, found.tree)
+    check_out(source.url, source.commit, folder)
+    server, wanted = lfs_server(source.url, folder), _inside(folder, source.path)
+    for file in [wanted, *wanted.rglob("*")]:
+        if file.is_file() and not file.is_symlink() and is_pointer(file):
+            download(server, file, whole := folder.with_name("download"))
+            shutil.copymode(file, whole)
+            whole.replace(file)
 
 
 def _download(name: str, commit: str, patterns: list[str] | None, folder: Path) -> None:

@@ -1,31 +1,45 @@
 """What a sandbox of an image does, in a container and in a pod. A subclass gives `provider`, and `load`,
 which takes an image where the provider looks."""
 
+import asyncio
 import shutil
 from functools import cache
 from pathlib import Path
 
 import pytest
 
+from leanagentrl.errors import InfrastructureError
+from leanagentrl.harness.terminal import overlook_terminal
+from leanagentrl.sandbox import image
 from leanagentrl.sandbox.base import REWARD_FOLDER, TESTS_FOLDER, SandboxRuinedError
 from leanagentrl.spec.needs import Needs
+from leanagentrl.tasks.harbor import load_task
 from tests.e2e.harness.images import derived_image
 from tests.sandbox.shell_behaviours import CALL, REWARD, SERVE, Shells, output, reward_beside_servers
+from tests.tasks.episodes import LIMITS, passes
+from tests.tasks.folders import write_task
 
 _WHO = "id -un; id -Gn; echo $HOME"
+# The task's variable THEN says how it ends.
+_START = f"""#!/usr/bin/env bash
+echo "$(id -un) $PWD $1" >/tmp/started; shift
+{SERVE}
+eval "${{THEN:-exec \\"\\$@\\"}}"
+"""
 
 
 @cache
 def awkward_image():
-    """Not root, with its own folder first on its PATH, an entrypoint that fails, and tests."""
+    """Not root, with its own folder first on its PATH, an entrypoint that starts a server, and tests."""
     lines = [
         "COPY test.sh /tests/",
+        "COPY --chmod=755 start /opt/",
         "USER agent",
         "WORKDIR /home/agent",
         "ENV PATH=/home/agent/bin:/usr/bin:/bin NVIDIA_VISIBLE_DEVICES=all",
-        'ENTRYPOINT ["false"]',
+        'ENTRYPOINT ["/opt/start", "a b"]',
     ]
-    return derived_image("awkward", lines, {"test.sh": "true"})
+    return derived_image("awkward", lines, {"test.sh": "true", "start": _START})
 
 
 class ImageBehaviours(Shells):
@@ -78,6 +92,30 @@ class ImageBehaviours(Shells):
             await shell.stop_agent([REWARD_FOLDER], user="root")  # In a pod, the stream is opened anew.
             assert await shell.probe(["[[ $EUID == 0 && ! -e /trapped ]]"], 30, "root") == [True]
 
+    async def test_an_entrypoints_server_serves_the_agent_and_the_tests(
+        self, provider, load, tmp_path, monkeypatch
+    ):
+        load(awkward_image())
+        sandboxes = provider(LIMITS)
+
+        async def play(name, then="", more=""):
+            config = f"[environment]\ndocker_image = '{awkward_image()}'\nenv.THEN = '{then}'\n{more}"
+            task = load_task(write_task(tmp_path / name, {"task.toml": config, "tests/test.sh": CALL}))
+            started = 'test "$(</tmp/started)" = "agent /home/agent a b" && : </dev/tcp/127.0.0.1/8000'
+            return await passes(sandboxes, task, f"until {started}; do sleep 0.1; done")
+
+        separate = "[verifier]\nuser = 'root'\nenvironment_mode = 'separate'"
+        *passed, failure = await asyncio.gather(
+            play("execs"),
+            play("stays", '"$@"; true', separate),
+            play("fails", "exit 3"),
+            return_exceptions=True,
+        )
+        assert passed == [True, True]
+        assert isinstance(failure, InfrastructureError) and "a b, ended with code 3" in str(failure)
+        monkeypatch.setattr(image, "ENTRYPOINT_SECONDS", 2)
+        assert await play("never comes to its command", "wait")
+
     async def test_busyboxs_tools_are_enough(self, sandbox):
         async with sandbox() as shell:
             await shell.upload({"busybox": Path(shutil.which("busybox")).read_bytes()}, "/opt")
@@ -98,8 +136,13 @@ class ImageBehaviours(Shells):
             with pytest.raises(SandboxRuinedError, match="no tar"):
                 await shell.download(["/app/out"], 99)
 
-    async def test_a_terminal_works_and_is_no_server(self, sandbox):
+    async def test_a_harnesss_own_terminal_is_no_server_and_the_agents_is(self, sandbox):
         async with sandbox() as shell:
-            await shell.execute("tmux new-session -d 'tty >tty; exec bash'", 30, 99)
+            terminal = "tmux new-session -d -s terminus-2 'tty >tty; exec bash'"
+            await shell.execute(terminal, 30, 99)
             assert await output(shell, "until test -s tty; do sleep 0.05; done; cut -c-8 tty") == "/dev/pts\n"
+            await overlook_terminal(shell)
             assert not await shell.stop_agent([TESTS_FOLDER], keep_servers=True)
+            await shell.execute(f"{terminal}; tmux new-session -d -s own bash", 30, 99)
+            await overlook_terminal(shell)
+            assert await shell.stop_agent([TESTS_FOLDER], keep_servers=True)

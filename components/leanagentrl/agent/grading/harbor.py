@@ -3,12 +3,12 @@
 import logging
 import posixpath
 
+from leanagentrl.agent.grading.beside_servers import grade_beside_servers
+from leanagentrl.agent.grading.harbor_tests import LOG, Tests
 from leanagentrl.agent.grading.site import Site
 from leanagentrl.sandbox.base import LOGS_FOLDER, REWARD_FOLDER, TESTS_FOLDER, SandboxRuinedError
 from leanagentrl.sandbox.files import Entry, Folder
 from leanagentrl.tasks.harbor import ARTIFACTS_FOLDER, with_variables
-from leanagentrl.tasks.processes import is_about_processes
-from leanagentrl.tasks.reward import REWARD_FILES, is_pass
 from leanagentrl.tasks.task import HarborTests, Place, Task
 
 MAX_ARTIFACT_BYTES = 2**28
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 class HarborGrading:
-    log = f"{REWARD_FOLDER}/test-stdout.txt"
+    log = LOG
 
     def __init__(self, site: Site, task: Task, tests: HarborTests) -> None:
         self._site = site
@@ -54,7 +54,7 @@ class HarborGrading:
             await self._site.shell.probe([hook.command], hook.seconds, hook.user)
         if self._tests.place:
             await self._carry_artifacts(self._tests.place)
-        passed = await self._run_tests(keep_servers=not self._tests.place and is_about_processes(self._task))
+        passed = await self._run_tests()
         if passed is None:
             logger.warning("The tests of %s gave no reward in time, so the episode fails.", self._task.name)
         return bool(passed)
@@ -70,25 +70,20 @@ class HarborGrading:
             if isinstance(files.get(path.lstrip("/")), Folder):
                 folders.append(path)
         await site.move_to(place, user)
-        await site.shell.stop_agent(folders, user=user)  # What the agent removed stays removed.
+        await site.shell.empty(folders, user)  # What the agent removed stays removed.
         await site.shell.upload(files, "/", user=user)
 
-    async def _run_tests(self, *, keep_servers: bool) -> bool | None:
+    async def _run_tests(self) -> bool | None:
         shell, script, place = self._site.shell, self._tests.script, self._tests.place
-        if place and place.needs.holds_tests:
-            kept = await shell.stop_agent([REWARD_FOLDER], user=script.user)
+        tests = Tests(shell, script, self._task.folder / "tests")
+        is_in_image = place is not None and place.needs.holds_tests
+        folders = [REWARD_FOLDER] if is_in_image else [TESTS_FOLDER, REWARD_FOLDER]
+        if place:  # Nothing runs there but the image's own services.
+            await shell.empty(folders, script.user)
+        elif await shell.stop_agent(folders, user=script.user, keep_servers=True):
+            return await grade_beside_servers(tests)
+        if is_in_image:
             await shell.probe([f"chmod +x {TESTS_FOLDER}/test.sh"], _CHORE_SECONDS)
         else:
-            folders = [TESTS_FOLDER, REWARD_FOLDER]
-            kept = await shell.stop_agent(folders, user=script.user, keep_servers=keep_servers)
-            await shell.upload(self._task.folder / "tests", TESTS_FOLDER, mend_scripts=True, user=script.user)
-        # The reward file decides, not the exit code; but tests that ran out of time decide nothing.
-        command = f"{script.command} >>{self.log} 2>&1; true"
-        if kept:
-            finished = await shell.probe_beside_servers(command, script.seconds, script.user)
-        else:
-            (finished,) = await shell.probe([command], script.seconds, script.user)
-        if not finished:
-            return None
-        passed = is_pass(*await shell.read_files([f"{REWARD_FOLDER}/{name}" for name in REWARD_FILES]))
-        return await self._run_tests(keep_servers=False) if passed is None and kept else passed
+            await tests.upload()
+        return await tests.reward() if await tests.run() else None

@@ -2,7 +2,7 @@
 # It reads requests from descriptor 3 and writes replies to 4. The agent's shell is behind 5 and 6.
 # Running a command takes builtins alone, so it works when the disk or the process table is full.
 # Checks run in forks of this shell, hence the underscores.
-# The transport defines _confine, and _image_user if it started this shell as root in that user's place.
+# The transport defines _confine, _entrypoint, and _image_user if it started this shell as root in that user's place.
 # The first requests set _workdir, _variables, _processes, _keep and _agent.
 
 ((BASH_VERSINFO[0] >= 5)) || { echo "a sandbox needs bash 5 or later" >&2; exit 1; }

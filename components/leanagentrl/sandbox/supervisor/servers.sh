@@ -1,18 +1,32 @@
-# Tests of a server or another daemon that the agent left running.
+# What goes on running through the tests: the image's services, and what the agent left.
+
+# _start_entrypoint SECONDS runs the image's, with the idle command that Harbor gives it. It waits for that to
+# begin, which shows that the set-up is over. The reply is the exit code, if the entrypoint has ended.
+_start_entrypoint() {
+  local _workdir=$PWD deadline=$((SECONDS + $1)) code= each words
+  until [[ $_idle ]] || read -r -t 0.02 code || ((SECONDS > deadline)); do
+    for each in /proc/[0-9]*; do
+      mapfile -d '' words <"$each/cmdline" && [[ ${words[*]} == "sleep infinity" ]] && _idle=${each#/proc/}
+    done
+  done < <(
+    _close_descriptors
+    (_enter && _become -c 'exec "$@"' bash "${_entrypoint[@]}" sleep infinity) >/dev/null
+    echo $?
+  )
+  _reply=("$code")
+}
 
 # Is it one of the two processes that carry a pod's stream?
 _is_relay() { [[ $1/fd/0 -ef /proc/1/fd/4 || $1/fd/1 -ef /proc/1/fd/3 ]]; }
 
-# Not counting this shell's forks, the relay, zombies, the agent's shell, or tmux and the shells in it.
-_agent_left_something() {
-  local each ours words stat parent
+# Not counting this shell's forks, the relay, zombies, the agent's shell, the idle command, or those given.
+_something_runs() {
+  local each ours words
   mapfile -d '' ours </proc/1/cmdline
   for each in /proc/[0-9]*; do
-    mapfile -d '' words <"$each/cmdline" && read -r stat <"$each/stat" || continue
+    mapfile -d '' words <"$each/cmdline" || continue
     [[ -z $words || ${words[*]} == "${ours[*]}" || $words == /proc/1/exe ]] && continue
-    [[ $each == "/proc/$_shell" || $stat == *"(tmux: "* ]] || _is_relay "$each" && continue
-    parent=${stat##*) ? }
-    [[ $stat == *"(bash)"* ]] && read -r parent <"/proc/${parent%% *}/comm" && [[ $parent == tmux:* ]] || return 0
+    [[ " $_shell $_idle $* " == *" ${each#/proc/} "* ]] || _is_relay "$each" || return 0
   done
   return 1
 }
@@ -26,25 +40,26 @@ _freeze_all() {
   return 0
 }
 
-# Fails if it lists nothing, so that two failures never look alike. pytest's caches come and go.
-_fingerprint() (
+# Prints a line for each of the folders and all that they hold. Not even root can set a change time.
+_stamps() (
   _close_descriptors
-  set -o pipefail
-  find "$1" \( -name __pycache__ -o -name .pytest_cache \) -prune -o ! -type d -exec stat -c '%i %s %z %n' {} + |
-    sort | grep .
+  shopt -s globstar dotglob
+  for folder; do
+    all=("$folder" "$folder"/**)
+    for ((at = 0; at < ${#all[@]}; at += 500)); do
+      stat -c '%i %z|%s %y|%n' -- "${all[@]:at:500}"
+    done
+  done
 )
 
-# _probe_beside_servers SCRIPT SECONDS TESTS REWARDS ASIDE
+# _probe_beside_servers SCRIPT SECONDS REWARDS ASIDE
 # The rewards' folder becomes a link to a descriptor that the tests alone inherit. Behind it is a copy, since a
-# process may have the original open. That takes its place once nothing runs, unless the tests have changed.
+# process may have the original open. That takes its place once nothing runs, or else the probe has failed.
 _probe_beside_servers() {
-  local before after
-  chmod +t -- "${4%/*}"
-  before=$(_fingerprint "$3") && cp -a -- "$4" "$5" && rm -r -- "$4" && ln -s /proc/self/fd/198 "$4" || return
+  chmod +t -- "${3%/*}"
+  cp -a -- "$3" "$4" && rm -r -- "$3" && ln -s /proc/self/fd/198 "$3" || return
   kill -CONT -1
-  _probe "$1" "$2" 198<"$5"
+  _probe "$1" "$2" 198<"$4"
   _stop_all
-  rm -rf -- "$4"
-  after=$(_fingerprint "$3") && [[ $before == "$after" ]] && mv -- "$5" "$4"
-  return 0
+  _empty "$3" && rmdir -- "$3" && mv -- "$4" "$3" || _reply=()
 }
