@@ -90,7 +90,7 @@ def test_what_is_wrong_with_a_repository_is_named(server, tmp_path):
     ]:
         with pytest.raises(error, match=message):
             tasks_of(tmp_path, git=git | change)
-    assert len(list((tmp_path / "cache").iterdir())) == 1
+    assert not list((tmp_path / "cache").iterdir())
 
 
 def test_a_download_that_breaks_off_leaves_nothing_and_is_tried_again(tmp_path, monkeypatch):

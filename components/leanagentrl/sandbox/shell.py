@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.sandbox.accounts import Accounts
-from leanagentrl.sandbox.base import REWARD_FOLDER, Stream, hidden_folder
+from leanagentrl.sandbox.base import REWARD_FOLDER, SandboxRuinedError, Stream, hidden_folder
 from leanagentrl.sandbox.download import output_of
 from leanagentrl.sandbox.files import Entry, Stamp, stamps_in, unpack
 from leanagentrl.sandbox.image import start_entrypoint
@@ -93,15 +93,16 @@ class Shell:
 
     async def stamps(self, folders: Sequence[str]) -> set[Stamp]:
         script = b'_reply=("$(_stamps %b)")' % b" ".join(map(quote, folders))
-        return set(stamps_in(*await self._channel.request(script)))
+        if stamps := set(stamps_in(*await self._channel.request(script))):
+            return stamps
+        raise SandboxRuinedError("the sandbox has no stat that works")
 
     async def probe_beside_servers(self, script: str, seconds: float, user: str | None = None) -> bool:
         """A probe that alone can write the reward, after which every process is killed."""
         rewards = f"{REWARD_FOLDER} {hidden_folder()}".encode()
         probe = b"_probe_beside_servers %b %.3f %b" % (quote(script), seconds, rewards)
-        return await self._channel.request((await self._accounts.switch(user)).before(probe), seconds) == [
-            b"0"
-        ]
+        tester = await self._accounts.switch(user)
+        return await self._channel.request(tester.before(probe), seconds) == [b"0"]
 
     async def upload(
         self, source: Source, target: str, *, mend_scripts: bool = False, user: str | None = None
