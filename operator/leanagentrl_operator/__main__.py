@@ -10,12 +10,14 @@ import kopf
 from aiohttp import web
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from leanagentrl.manifests.names import JOB_LABEL
 from leanagentrl.manifests.settings import Settings
 from leanagentrl.spec.job import GROUP, KIND, PLURAL, VERSION
 from leanagentrl_operator.api import WATCHED_PODS, Api
 from leanagentrl_operator.liveness import Hearing, ailment
+from leanagentrl_operator.metrics import JobStates
 from leanagentrl_operator.reconciler import Reconciler
 from leanagentrl_operator.work import WorkQueue
 
@@ -65,8 +67,14 @@ async def _resync(api: Api, queue: WorkQueue, hearing: Hearing, seconds: float) 
             queue.wake(job["name"])
 
 
-async def _serve_liveness(queue: WorkQueue, hearing: Hearing) -> None:
-    async def answer(_: web.BaseRequest) -> web.Response:
+async def _serve(queue: WorkQueue, hearing: Hearing, states: JobStates) -> None:
+    """Metrics at their usual path, and liveness at any other."""
+
+    async def answer(request: web.BaseRequest) -> web.Response:
+        if request.path == "/metrics":
+            return web.Response(
+                body=generate_latest(states), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+            )
         problem = ailment(hearing, queue.longest_pass_seconds)
         return web.Response(status=500 if problem else 200, text=problem or "ok")
 
@@ -77,12 +85,12 @@ async def _serve_liveness(queue: WorkQueue, hearing: Hearing) -> None:
 
 async def _operate() -> None:
     namespace, settings = os.environ["POD_NAMESPACE"], Settings.from_environment()
-    queue, hearing = WorkQueue(), Hearing()
+    queue, hearing, states = WorkQueue(), Hearing(), JobStates()
     await _log_in()
-    await _serve_liveness(queue, hearing)
+    await _serve(queue, hearing, states)
     async with ApiClient() as client, aiohttp.ClientSession() as session, asyncio.TaskGroup() as group:
         api = Api(client, namespace)
-        reconciler = Reconciler(api, session, settings)
+        reconciler = Reconciler(api, session, settings, states)
         loops = [group.create_task(queue.serve(reconciler.one_pass)) for _ in range(_PASSES_AT_ONCE)]
         loops.append(group.create_task(_resync(api, queue, hearing, settings.resync_seconds)))
         await _watch(namespace, queue, hearing)

@@ -21,6 +21,7 @@ class Cause(NamedTuple):
 
 
 STARTING = "Starting"
+PREPARING = "Preparing"
 QUEUED = "Queued"
 BACKING_OFF = "BackingOff"
 DISRUPTED = "Disrupted"
@@ -123,6 +124,8 @@ def _of_claim(claim: Manifest, children: Sequence[Manifest]) -> Iterator[Cause]:
 
 
 def _of_run(progress: Progress) -> Iterator[Cause]:
+    if progress.preparing:
+        yield Cause(PREPARING, f"the coordinator is {progress.preparing}")
     if progress.trouble:
         yield Cause("Waiting", progress.trouble)
     if (updates := progress.updates_without_signal) >= _SILENT_UPDATES:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from leanagentrl.errors import InputError
 from leanagentrl.manifests.children import check_templates, render
-from leanagentrl.manifests.names import BAD_INPUT_EXIT, Manifest
+from leanagentrl.manifests.names import BAD_INPUT_EXIT, METRICS_PORT, Manifest
 from leanagentrl.manifests.settings import Settings
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.progress import Progress
@@ -21,6 +21,7 @@ from leanagentrl_operator.status import changed, completed, with_progress
 from leanagentrl_operator.writes import Write
 
 POLL_SECONDS = 10
+_UNHEARD = Progress(preparing=f"starting, and has not yet answered on port {METRICS_PORT}")
 _DEADLINE = "DeadlineExceeded"
 _FIRST_CAUSES = {causes.DISRUPTED: 2, causes.OUT_OF_MEMORY: 1}
 
@@ -131,6 +132,8 @@ def _run(status: Status, job: Job, wanted: Sequence[Manifest], seen: Seen) -> De
 
     todo = writes.to_run(wanted, seen.children, seen.now)
     has_started = all(pod and pods.phase(pod) == "Running" for pod in group.values())
+    if has_started and status.phase != "Running" and not seen.progress:
+        status = with_progress(status, _UNHEARD)
     current = [child for child in seen.children if pods.start(child) in (None, status.start)]
     cause = causes.of_delay(current, seen.claim, status.progress if has_started else None, seen.now)
     cause = causes.of_lost_quota(cause, seen.children, seen.now)

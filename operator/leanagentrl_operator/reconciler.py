@@ -13,6 +13,7 @@ from leanagentrl.spec.status import Status
 from leanagentrl_operator import causes, pods
 from leanagentrl_operator.api import Api, RefusedError
 from leanagentrl_operator.decision import POLL_SECONDS, Seen, coordinator, decide
+from leanagentrl_operator.metrics import JobStates
 from leanagentrl_operator.polling import poll
 from leanagentrl_operator.status import changed, completed, event
 
@@ -22,15 +23,19 @@ logger = logging.getLogger(__name__)
 
 
 class Reconciler:
-    def __init__(self, api: Api, session: aiohttp.ClientSession, settings: Settings) -> None:
+    def __init__(
+        self, api: Api, session: aiohttp.ClientSession, settings: Settings, states: JobStates
+    ) -> None:
         self._api = api
         self._session = session
         self._settings = settings
+        self._states = states
 
     async def one_pass(self, name: str) -> float | None:
         """The seconds until the job is due again, if it is."""
         job = await self._api.get(KIND, name)
         if job is None or pods.is_deleted(job):
+            self._states.note_deleted(name)
             return None
         try:
             return await self._bring_into_line(job)
@@ -63,9 +68,9 @@ class Reconciler:
 
     async def _record(self, job: Manifest, status: Status) -> Manifest:
         before = Status.model_validate(job.get("status", {}))
-        if status == before:
-            return job
-        job = await self._api.set_status(job, status)
+        if status != before:
+            job = await self._api.set_status(job, status)
+        self._states.note(pods.name(job), status)
         if news := event(before, status):
             logger.info("job %s: %s: %s", pods.name(job), news.reason, news.message)
             try:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from leanagentrl.spec.progress import Progress
 from leanagentrl.spec.status import Condition, Status
-from leanagentrl_operator.causes import BACKING_OFF, QUEUED, STARTING, Cause
+from leanagentrl_operator.causes import BACKING_OFF, PREPARING, QUEUED, STARTING, Cause
 
 _MAX_TROUBLE = 1024
-_EXPECTED = ("", STARTING, QUEUED, BACKING_OFF)
+_EXPECTED = ("", STARTING, PREPARING, QUEUED, BACKING_OFF)
 
 
 class Event(NamedTuple):
@@ -30,12 +30,12 @@ def with_progress(status: Status, progress: Progress | None) -> Status:
         return status
     # A coordinator reports 0 until it has read the run directory, and finding it again is no progress.
     last = status.progress or Progress()
-    news = {
-        key: value for key, value in progress if value is not None
-    }  # After a restart it has no rates yet.
+    # After a restart it has no figures yet.
+    news = progress.model_dump(by_alias=False, exclude_unset=True, exclude_none=True)
     news |= {key: round(value, 3) for key, value in news.items() if isinstance(value, float)}
     news |= {
         "checkpoint": max(last.checkpoint, progress.checkpoint),
+        "preparing": progress.preparing[:_MAX_TROUBLE],
         "trouble": progress.trouble[:_MAX_TROUBLE],
     }
     failures = 0 if progress.checkpoint > last.checkpoint else status.failures
@@ -64,7 +64,7 @@ def completed(status: Status, generation: int, now: datetime) -> Status:
         "completion_time": status.completion_time or (time if status.finished else None),
     }
     if status.progress and status.phase != "Running":
-        update["progress"] = status.progress.model_copy(update={"trouble": ""})
+        update["progress"] = status.progress.model_copy(update={"preparing": "", "trouble": ""})
     return status.model_copy(update=update)
 
 

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.e2e.conftest import (  # noqa: F401
+    builds,
     cluster,
     pytest_collection_modifyitems,
     pytest_runtest_makereport,

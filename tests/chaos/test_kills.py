@@ -25,7 +25,7 @@ def model(release):
 
 def test_a_job_outlives_each_of_its_processes(release, model):
     checkpoints = {"everySeconds": 0, "keep": 100}
-    job = Victim(release, "chaos", model.name, 50, learner={"replicas": 2}, checkpoints=checkpoints)
+    job = Victim(release, "chaos", model.name, 60, learner={"replicas": 2}, checkpoints=checkpoints)
 
     sandboxes = job.recover("the sandboxes", partial(kill_sandboxes, job))
     worker = job.recover("the rollout worker", partial(job.kill, "rollout"))
@@ -34,9 +34,9 @@ def test_a_job_outlives_each_of_its_processes(release, model):
     outlive_operator(job)
     rows = [
         job.recover("the API server", partial(kill_api_server, release.cluster)),
-        job.recover("a learner rank", partial(job.kill, "learner")),
-        job.recover("a learner rank in a checkpoint", partial(kill_in_checkpoint, job)),
-        job.recover("the coordinator", partial(job.kill, "coordinator")),
+        job.recover_by_restart("a learner rank", partial(job.kill, "learner")),
+        job.recover_by_restart("a learner rank in a checkpoint", partial(kill_in_checkpoint, job)),
+        job.recover_by_restart("the coordinator", partial(job.kill, "coordinator")),
     ]
 
     job.assert_finishes_soundly()

@@ -49,11 +49,16 @@ class Victim:
                 assert status.get("phase") not in ("Failed", "Succeeded"), f"before {what}: {status}"
             return None
 
-        return wait_for(what, checked, 600)
+        return wait_for(what, checked, 600, longest_pause=1)
 
     def kill(self, role):
         """One pod of the role, with no warning."""
         self.wait_for(f"a {role} pod to kill", lambda: any(map(kill_pod, self.release.pods(self.name, role))))
+
+    def recover_by_restart(self, what, fault):
+        """Timed as a lone failure: one that follows another with no checkpoint between waits by design."""
+        self.wait_for("the backoff's reset", lambda: self.release.status(self.name)["failures"] == 0)
+        return self.recover(what, fault)
 
     def engine_is_healthy(self):
         """Asked of the engine itself: a pod's readiness trails it by seconds."""

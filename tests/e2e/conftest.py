@@ -1,8 +1,9 @@
+import os
 import pickle
 import socket
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from tests.e2e.harness.images import base_image, build_image, docker_works, engi
 from tests.e2e.harness.jobs import put_lean_on, put_model_on
 from tests.e2e.harness.kind import kind_cluster
 from tests.e2e.harness.node import throwaway_node
+from tests.e2e.harness.order import in_order
 from tests.e2e.harness.programs import CLIENT_PACKAGES, put_on_path, wait_for
 from tests.e2e.harness.release import install
 from tests.e2e.harness.worker import LABELS, admit_workers, as_worker
@@ -26,10 +28,18 @@ _DOCKERFILES = {
 }
 
 
+_WAIT_SECONDS = 3600
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "last: waits for a job that an earlier test of its file has started")
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
+    items[:] = in_order(items)
     for item in items:
-        if "cluster" in item.fixturenames:
-            item.add_marker(pytest.mark.timeout(3600))  # The first test also waits for the images.
+        item.add_marker(pytest.mark.timeout(_WAIT_SECONDS))  # Any may be the one that waits for the images.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,6 +48,18 @@ def pytest_runtest_makereport(item):
     if report.failed and (release := getattr(item, "funcargs", {}).get("release")):
         report.sections.append(("The cluster", release.describe()))
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def builds(request):
+    """The images that jobs need, by name, as futures. They build while the first tests run."""
+    if not any("job_images" in item.fixturenames for item in request.session.items):
+        yield {}
+        return
+    base_image()
+    threads = ThreadPoolExecutor(2)
+    yield {name: threads.submit(build_image, name, file) for name, file in _DOCKERFILES.items()}
+    threads.shutdown(cancel_futures=True)
 
 
 @pytest.fixture(scope="session")
@@ -87,8 +109,9 @@ def pods(worker, pod_image):
 
 
 @pytest.fixture
-def containers():
+def containers(builds):
     """The same, on this machine."""
+    wait(builds.values())  # A build can lock podman's storage for longer than a sandbox waits.
     default = {"image": tools_image()}
     return lambda limits: pickle.loads(
         pickle.dumps(Containers(limits.model_copy(update=default), Engine(engine())))
@@ -116,14 +139,19 @@ def registry(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def release(cluster, sandbox_image):
-    def build_and_load(name):
-        image = build_image(name, _DOCKERFILES[name])
-        cluster.load_image(image)
-        return image
+def job_images(cluster, builds, sandbox_image):
+    """As the chart takes them. The node holds them all."""
+    built = {name: build.result() for name, build in builds.items()}
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(cluster.load_image, built.values()))
+    return {**built, "sandbox": sandbox_image, "pullPolicy": "Never"}
 
+
+@pytest.fixture(scope="session")
+def release(cluster, job_images):
     put_model_on(cluster.volume)
     put_lean_on(cluster.volume)
-    with ThreadPoolExecutor(2) as threads:
-        images = dict(zip(_DOCKERFILES, threads.map(build_and_load, _DOCKERFILES), strict=True))
-    return install(cluster, {**images, "sandbox": sandbox_image, "pullPolicy": "Never"})
+    release = install(cluster, job_images)
+    if hold := os.environ.get("LARL_E2E_HOLD"):  # See .ci/run.
+        wait_for("the other tests to end", lambda: not Path(hold).exists(), _WAIT_SECONDS)
+    return release

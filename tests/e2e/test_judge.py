@@ -1,4 +1,5 @@
-"""A job that plans, with vLLM as its judge's pool and with Lean of its own."""
+"""A job that plans, with vLLM as its judge's pool and with Lean of its own. The judge is slow, and uses
+one core, so the other jobs are tested meanwhile."""
 
 import json
 
@@ -60,11 +61,11 @@ def judged_job():
     # In float32, since not every processor has bfloat16 instructions.
     pool = {"model": MODEL_FOLDER, "engine": "vllm", "vllmArgs": ["--enforce-eager", "--dtype=float32"]}
     job["spec"]["model"]["chatTemplate"] = PROMPTER
-    job["spec"] |= {"workflow": {"custom": WORKFLOW}, "judge": {"pool": pool}}
+    job["spec"] |= {"workflow": {"custom": WORKFLOW}, "judge": {"pool": pool, "callSeconds": 1800}}
     return job
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def volume(release):
     volume = release.cluster.volume
     for name, content in (
@@ -75,7 +76,7 @@ def volume(release):
     return volume
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def refusal(release, volume):
     """What the judge said to a question that was too long, while the job ran."""
 
@@ -91,9 +92,9 @@ def refusal(release, volume):
     return release.kubectl("exec", coordinator, "--", "python", "-c", ASK_TOO_MUCH, url)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def group(release, volume, refusal):
-    release.wait_for_status(NAME, lambda status: status["phase"] == "Succeeded", 900)
+    release.wait_for_status(NAME, lambda status: status["phase"] == "Succeeded", 1800)
     (path,) = volume.glob(f"runs/{NAME}/episodes/1/*.json")
     return read_group(path)
 
@@ -103,6 +104,7 @@ def test_vllms_own_refusal_is_known_as_too_long(release, refusal):
     assert "8192" in refusal
 
 
+@pytest.mark.last
 def test_every_kind_of_question_gets_an_answer_that_reaches_lean(release, group):
     assert not group.verdict.fell_back
     for episode, verdict in zip(group.episodes, group.verdict.verdicts, strict=True):
@@ -115,6 +117,7 @@ def test_every_kind_of_question_gets_an_answer_that_reaches_lean(release, group)
         assert not any(visit.unknown for visit in verdict.visits)
 
 
+@pytest.mark.last
 def test_the_verifier_pods_pay_with_the_jobs_own_rules(release, volume, group):
     for verdict in group.verdict.verdicts:
         assert [(step.rules, step.gamma) for step in verdict.steps[:3]] == [(["first"], -1), ([], 0), ([], 0)]

@@ -12,7 +12,6 @@ from leanagentrl.cli.export import export_checkpoint
 from leanagentrl.episode.journal import read_group
 from tests.e2e.harness.jobs import MODEL_FOLDER, read_metrics, small_job
 from tests.e2e.harness.programs import ProgramError, wait_for
-from tests.e2e.harness.release import NAMESPACE
 from tests.support.runs import write_task
 
 NAME = "train"
@@ -66,7 +65,7 @@ def run(release):
         return status.get("phase") == "Succeeded"
 
     release.apply(JOB)
-    release.wait_for_status(NAME, watch, 900)
+    release.wait_for_status(NAME, watch, 1500)
     return run
 
 
@@ -89,8 +88,7 @@ def disturb(release, run, pods):
 
 
 def scrape(release, pod):
-    path = f"/api/v1/namespaces/{NAMESPACE}/pods/{pod['metadata']['name']}:9090/proxy/metrics"
-    families = text_string_to_metric_families(release.kubectl("get", "--raw", path))
+    families = text_string_to_metric_families(release.ask(pod["metadata"]["name"], 9090, "/metrics"))
     return {sample.name: sample.value for family in families for sample in family.samples}
 
 

@@ -30,6 +30,19 @@ def test_a_job_is_pending_until_its_coordinator_and_learner_run():
     assert world.start().says == WELL
 
 
+def test_a_job_is_not_progressing_until_its_run_has_begun_and_keeps_its_figures_meanwhile():
+    def progresses():
+        return world.status.conditions[0].status
+
+    world = World().start(Progress(step=7))
+    world.end("learner", exited(1))
+    assert (world.start(None).status.reason, progresses()) == ("Preparing", "False")
+    world.start(Progress(preparing="downloading weights"))
+    assert world.says == ("Running", "Preparing", "the coordinator is downloading weights")
+    assert (world.status.progress.step, progresses()) == (7, "False")
+    assert (world.start().says, progresses()) == (WELL, "True")
+
+
 def test_a_condition_keeps_its_time_until_it_changes():
     world = World()
     world.settle()

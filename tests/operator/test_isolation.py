@@ -114,6 +114,18 @@ def test_only_what_downloads_gets_the_hugging_face_token():
     assert holders == {"coordinator", "inference", "judge"}
 
 
+def test_the_coordinator_alone_can_log_in_to_git_and_the_engines_wait_for_what_it_fetches():
+    model = {"name": "https://forge.example/model", "revision": "a" * 40}
+    by_role = pods(rendered(model=model, gitCredentials={"name": "git", "key": "lines"}, **EVERY_ENGINE))
+    containers = {role: pod["containers"][0] for role, pod in by_role.items()}
+    assert [role for role in containers if "LARL_GIT_CREDENTIALS" in environment(containers[role])] == [
+        "coordinator"
+    ]
+    for role in ("inference", "judge"):
+        command = containers[role]["command"]
+        assert command[3] == command[command.index("serve") + 1] + "/.fetched"
+
+
 @pytest.mark.parametrize("role", ["inference", "judge"])
 def test_vllm_listens_on_loopback_behind_its_guard(role):
     engine, guard = pods(rendered(**EVERY_ENGINE))[role]["containers"]

@@ -6,12 +6,14 @@ from functools import partial
 
 from leanagentrl.manifests.names import ROLE_LABEL
 from leanagentrl.manifests.settings import Settings
+from leanagentrl.spec.progress import Progress
 from leanagentrl.spec.status import Status
 from leanagentrl_operator.decision import Seen, decide
 from leanagentrl_operator.writes import key
 from tests.operator.jobs import resource
 
 RUNNING = {"phase": "Running"}
+BEGUN = Progress()
 GRACE_SECONDS = 600
 
 
@@ -54,11 +56,14 @@ class World:
         assert (decision.status, list(decision.writes)) == (status, []), "it still writes"
         return decision
 
-    def start(self):
+    def start(self, progress=BEGUN):
+        """The pods run, and the coordinator answers once."""
         self.settle()
         for pod in self.pods():
             pod["status"] = RUNNING
+        before, self.progress = self.progress, progress
         self.settle()
+        self.progress = before
         return self
 
     def change(self, **spec):

@@ -1,5 +1,22 @@
 # HERE stands for the release's namespace, and WINDOW for monitoring.stalledSeconds.
 # A restart makes new series, so each rule first gathers a job's into one.
+- alert: LarlJobFailed
+  expr: max by (namespace, larl_job) (max_over_time(larl_job_failed{HERE}[5m])) == 1
+  labels: {severity: critical}
+  annotations:
+    summary: "{{ $labels.larl_job }} has failed. `kubectl describe larj` says why."
+- alert: LarlJobHeldUp
+  expr: max by (namespace, larl_job) (max_over_time(larl_job_held_up{HERE}[5m])) == 1
+  for: WINDOW
+  labels: {severity: warning}
+  annotations:
+    summary: "{{ $labels.larl_job }} has been queued or held up for WINDOW. `kubectl describe larj` says why."
+- alert: LarlOperatorAbsent
+  expr: absent(larl_operator_jobs{HERE})
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: "The operator of {{ $labels.namespace }} is down, or is not scraped. A failed job would go unnoticed."
 - alert: LarlStalled
   expr: >-
     max by (namespace, larl_job) (max_over_time(larl_step{HERE}[5m]))

@@ -14,6 +14,19 @@ spec:
     - port: metrics
       relabelings:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_label_leanagentrl_io_job], targetLabel: larl_job}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ .Release.Name }}-operator
+  labels: {{ $monitoring.labels | toJson }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: leanagentrl-operator
+      app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  podMetricsEndpoints:
+    - port: liveness
 {{- end }}
 {{- if $monitoring.alerts }}
 ---

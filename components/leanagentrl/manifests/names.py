@@ -1,8 +1,10 @@
 """The names, labels, paths and ports by which the parts of a job find each other."""
 
+import hashlib
 from typing import Any, Literal
 
 from leanagentrl.spec.job import GROUP, Job
+from leanagentrl.spec.sources import Model
 
 Manifest = dict[str, Any]
 Role = Literal["coordinator", "rollout", "learner", "inference", "judge", "verifier", "sandbox"]
@@ -15,6 +17,8 @@ RESTART_LABEL = f"{GROUP}/restart"
 VOLUME = "/data"
 CACHE = f"{VOLUME}/cache"
 JOB_FILE = "/etc/leanagentrl/job.json"
+MODEL_FETCHED = ".fetched"
+"""Appears in the folder of a model from git once its weights are all there."""
 RAY_PORT = 6379
 SERVICE_PORT = 8000
 METRICS_PORT = 9090
@@ -51,6 +55,11 @@ def child(job: Job, api_version: str, kind: str, name: str, role: Role | None = 
 def lean_copy(job: Job) -> str:
     """Where the coordinator leaves the job's own Lean for the verifier pods."""
     return f"{CACHE}/jobs/{_uid(job)}.lean"
+
+
+def git_model_folder(cache: str, model: Model) -> str:
+    """Named after its commit, as a snapshot of the Hub is."""
+    return f"{cache}/models/{hashlib.sha256(model.name.encode()).hexdigest()[:16]}/{model.revision}"
 
 
 def _uid(job: Job) -> str:

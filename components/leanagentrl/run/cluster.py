@@ -20,6 +20,7 @@ from leanagentrl.manifests.ray import NODE_WAIT_SECONDS, OBJECT_STORE_BYTES
 from leanagentrl.run.directory import is_complete, last_row
 from leanagentrl.run.judge_pool import pool_access
 from leanagentrl.run.plan import fetch_weights, make_plan, with_lean_inline
+from leanagentrl.run.preparation import Preparation
 from leanagentrl.run.wiring import Wiring
 from leanagentrl.sandbox.pod import PodSandboxes
 from leanagentrl.spec.job import Job
@@ -30,6 +31,7 @@ from leanagentrl.verifier.handover import hand_over
 _TERMINATION_LOG = Path("/dev/termination-log")
 # Kubernetes keeps the end of a longer message, but Lean's first error is the one to read.
 _TERMINATION_BYTES = 4000
+_METRICS_ADDRESS = ("0.0.0.0", names.METRICS_PORT)
 _RAY_START_SECONDS = 300
 # Roles are placed by resources of their own.
 _RAY_START = ["ray", "start", "--num-cpus=0", f"--object-store-memory={OBJECT_STORE_BYTES}"]
@@ -40,14 +42,19 @@ def lead(job: Job, sandbox_image: str) -> None:
     directory = _directory(job)
     if is_complete(directory, job):
         return
+    preparation = Preparation(_METRICS_ADDRESS, "compiling spec.rewards.lean")
     job = with_lean_inline(job, hand_over(job.spec.rewards.lean, volume, Path(names.lean_copy(job))))
+    preparation.doing = "fetching and checking the tasks and the model"
     labels = names.labels(job, "sandbox")
     sandboxes = PodSandboxes(job.spec.sandbox, sandbox_image, labels, job.spec.image_pull_secrets)
     verifier = partial(RemoteVerifier, _url(names.child_name(job, "verifier")), secret)
     plan = make_plan(job, volume, sandboxes, verifier, Path(names.CACHE, "tasks"))
     if any(task.every_needs for task in plan.train_tasks + plan.eval_tasks):
+        preparation.doing = "testing from a sandbox that the cluster enforces NetworkPolicy"
         asyncio.run(sandboxes.check_isolation())
+    preparation.doing = "downloading weights"
     fetch_weights(plan, volume)
+    preparation.doing = "starting Ray"
 
     # These take seconds to import, and neither a worker nor a mistake in the job should wait for that.
     import ray
@@ -69,9 +76,11 @@ def lead(job: Job, sandbox_image: str) -> None:
             "num_gpus": min(1, job.spec.learner.gpus or 0),
             "resources": {"learner": 1},
         },
-        metrics_address=("0.0.0.0", names.METRICS_PORT),
+        metrics_address=_METRICS_ADDRESS,
         judge=pool if plan.judge_model else plan.endpoint,
+        free_metrics_address=preparation.close,
     )
+    preparation.doing = "waiting for the judge's pool" if plan.judge_model else "opening the run directory"
     coordinate(plan, directory, wiring)
 
 

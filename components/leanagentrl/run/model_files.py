@@ -1,5 +1,6 @@
-"""Finds a job's models in a folder or on the Hugging Face Hub."""
+"""Finds a job's models in a folder, in git or on the Hugging Face Hub."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,13 +20,19 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from leanagentrl.errors import InfrastructureError, InputError
 from leanagentrl.inference.api import status_may_pass
 from leanagentrl.manifests.engines import EngineRole, engines
+from leanagentrl.run.git_model import GitModel
+from leanagentrl.spec.git import is_git_url
 from leanagentrl.spec.job import JobSpec
 from leanagentrl.spec.sources import Model
+from leanagentrl.tasks.lfs import is_pointer
 
 _DESCRIPTION_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
+_WEIGHTS = ["*.safetensors"]
 # Repositories often hold the same weights again in other formats, in folders of their own.
 _SUBFOLDERS = "*/*"
 _FIELDS = {"inference": "spec.model.name", "judge": "spec.judge.pool.model"}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,12 +43,22 @@ class ModelFiles:
     base: Path
 
     def check(self) -> None:
-        """Fetches one small file at most."""
+        """Fetches one small file at most, or what a git repository keeps outside LFS."""
         name, revision = self.model.name, self.model.revision
+        if git := self._git:
+            git.fetch(["config.json"])
+            return
         if folder := self._local_folder:
             if not (folder / "config.json").is_file():
                 raise InputError(f"{self.field}: {folder} has no config.json, so it is not a model folder")
+            files = (file for each in (*_WEIGHTS, *_DESCRIPTION_FILES) for file in folder.glob(each))
+            if pointer := next(filter(is_pointer, filter(Path.is_file, files)), None):
+                raise InputError(
+                    f"{self.field}: {pointer} is only a Git LFS pointer; run `git lfs pull` there"
+                )
             return
+        if name.startswith(("git@", "ssh://", "git://")):
+            raise InputError(f"{self.field}: give a git repository by its https:// URL")
         try:
             hf_hub_download(name, "config.json", revision=revision)
         except GatedRepoError:
@@ -63,15 +80,26 @@ class ModelFiles:
 
     def fetch_description(self) -> Path:
         """The model's folder, with its configuration and tokenizer but perhaps not yet its weights."""
+        if git := self._git:
+            return git.fetch(_DESCRIPTION_FILES)
         with disable_progress_bars():
             return self._local_folder or _download(self.model.name, self.model.revision, _DESCRIPTION_FILES)
 
     def fetch_weights(self, folder: Path) -> None:
-        if not self._local_folder and not (folder / "model.safetensors").exists():
+        if git := self._git:
+            git.fetch(_WEIGHTS)
+        elif not self._local_folder and not (folder / "model.safetensors").exists():
+            log.info("Fetching the weights of %s", self.model.name)
             # A snapshot's folder is named after its commit.
-            _download(self.model.name, folder.name, ["*.safetensors"])
+            _download(self.model.name, folder.name, _WEIGHTS)
         if not any(folder.glob("*.safetensors")):
             raise InputError(f"{self.field}: {self.model.name} has no weights in the safetensors format")
+        if git:
+            git.announce()
+
+    @property
+    def _git(self) -> GitModel | None:
+        return GitModel(self.model, self.field) if is_git_url(self.model.name) else None
 
     @property
     def _local_folder(self) -> Path | None:

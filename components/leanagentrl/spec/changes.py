@@ -8,7 +8,14 @@ from leanagentrl.spec.roles import Inference, Rollout, Verifier
 
 _AT_ANY_TIME = ("suspend", "backoffLimit", "activeDeadlineSeconds", "ttlSecondsAfterFinished")
 _SCALABLE: dict[str, type[Section]] = {"rollout": Rollout, "inference": Inference, "verifier": Verifier}
-_WHILE_SUSPENDED = ("coordinator", "learner", "queueName", "imagePullSecrets", "huggingFaceToken")
+_WHILE_SUSPENDED = (
+    "coordinator",
+    "learner",
+    "queueName",
+    "imagePullSecrets",
+    "huggingFaceToken",
+    "gitCredentials",
+)
 
 # The phase, and not the wish: until then, pods of the old size may still run.
 _SUSPENDED = "has(oldSelf.status) && oldSelf.status.phase == 'Suspended'"

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from leanagentrl.spec.base import JOB_NAME_PATTERN, Section
 from leanagentrl.spec.changes import change_rules
+from leanagentrl.spec.git import git_rules
 from leanagentrl.spec.job import GROUP, KIND, MAX_NAME_LENGTH, PLURAL, VERSION, Job
 from leanagentrl.spec.status import Status
 
@@ -41,7 +42,7 @@ def crd() -> dict[str, Any]:
         "spec": schema["properties"]["spec"] | {"description": "What to train, and on how many pods."},
         "status": _schema(Status),
     }
-    schema["x-kubernetes-validations"] = list(change_rules())
+    schema["x-kubernetes-validations"] = [*change_rules(), *git_rules()]
     version = {
         "name": VERSION,
         "served": True,

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from leanagentrl.spec.base import JOB_NAME_PATTERN, Section, Text
 from leanagentrl.spec.general import GeneralWorkflow
+from leanagentrl.spec.git import check_git_model
 from leanagentrl.spec.harness import Harness
 from leanagentrl.spec.judge import Judge, SecretKey
 from leanagentrl.spec.method import Agent, Checkpoints, Evaluation, Rewards, Training
@@ -63,6 +64,9 @@ class JobSpec(Section):
     """Secrets in the job's namespace with which its images, the sandboxes' too, are pulled."""
     hugging_face_token: SecretKey | None = None
     """The token for a gated or private model on a cluster. On one machine it is read from `HF_TOKEN`."""
+    git_credentials: SecretKey | None = None
+    """For private git repositories on a cluster: a line `https://USER:TOKEN@HOST` for each server. On one
+    machine they are read from `LARL_GIT_CREDENTIALS`."""
     backoff_limit: int = Field(default=6, ge=0)
     """How often in a row the operator restarts a failed run. A new checkpoint resets the count."""
     suspend: bool = False
@@ -80,6 +84,15 @@ class JobSpec(Section):
             raise ValueError("a model at an endpoint cannot be trained; remove it, or tasks.train")
         if self.model.endpoint and self.judge and self.judge.pool and not self.judge.pool.model:
             raise ValueError("a model at an endpoint cannot be the judge's pool; give judge.pool.model")
+        return self
+
+    @model_validator(mode="after")
+    def _pins_its_models_in_git(self) -> Self:
+        if not self.model.endpoint:
+            check_git_model(self.model.name, self.model.revision, "model.name", "model.revision")
+        if self.judge and (pool := self.judge.pool) and (pool.model or pool.revision):
+            name = pool.model or self.model.name
+            check_git_model(name, pool.revision, "judge.pool.model", "judge.pool.revision")
         return self
 
 

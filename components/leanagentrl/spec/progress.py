@@ -23,6 +23,8 @@ class Progress(Section):
     """mean@k in the latest run of the held-out tasks."""
     updates_without_signal: int = 0
     """The latest updates in a row in which no episode had an advantage."""
+    preparing: str = ""
+    """What the coordinator is doing, until the run begins."""
     trouble: str = ""
     """What the run is waiting for, if that is not its own work."""
 

@@ -7,6 +7,8 @@ from pydantic import ConfigDict, Field
 from leanagentrl.spec.base import Section
 from leanagentrl.spec.progress import Progress
 
+Phase = Literal["Pending", "Running", "Suspending", "Suspended", "Succeeded", "Failed"]
+
 _TIME = Field(default=None, json_schema_extra={"format": "date-time"})
 
 
@@ -31,7 +33,7 @@ class Status(Section):
     # The CRD is upgraded before the operator, and the API server fills in a later release's defaults.
     model_config = ConfigDict(extra="ignore")
 
-    phase: Literal["Pending", "Running", "Suspending", "Suspended", "Succeeded", "Failed"] = "Pending"
+    phase: Phase = "Pending"
     """`Pending` until the coordinator and the learner have started. `Succeeded` and `Failed` are final."""
     reason: str = ""
     """What holds the job up, or why it failed, in one word."""

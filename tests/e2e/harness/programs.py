@@ -32,11 +32,11 @@ def run(*command, stdin="", seconds=900):
     return result.stdout
 
 
-def wait_for(what, check, seconds=60):
-    """The first true value of `check()`."""
-    deadline = time.monotonic() + seconds
+def wait_for(what, check, seconds=60, longest_pause=3):
+    """The first true value of `check()`. A long wait asks less often, since each kubectl slows the job."""
+    start = time.monotonic()
     while not (value := check()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > seconds:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(1)
+        time.sleep(min(0.25 + waited / 5, longest_pause))
     return value

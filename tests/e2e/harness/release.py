@@ -58,7 +58,7 @@ class Release:
             "get", "--raw", f"/api/v1/namespaces/{self.namespace}/pods/{pod}:{port}/proxy{path}"
         )
 
-    def wait_for_status(self, name, check, seconds=120):
+    def wait_for_status(self, name, check, seconds=120, longest_pause=3):
         """Gives up early on a job that has ended otherwise."""
 
         def reached():
@@ -68,7 +68,7 @@ class Release:
             assert status.get("phase") not in ("Succeeded", "Failed"), status
             return None
 
-        return wait_for(f"the status of {name}", reached, seconds)
+        return wait_for(f"the status of {name}", reached, seconds, longest_pause)
 
     def describe(self):
         """What a person would look at after a failure."""

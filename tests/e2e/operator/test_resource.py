@@ -26,6 +26,8 @@ def try_change(release, name, change):
         ({"rewards": {"lean": {}}}, "spec.rewards.lean.*exactly one of path, source"),
         ({"learner": {"podTemplate": {"hostPID": True}}}, 'unknown field "spec.learner.podTemplate.hostPID"'),
         ({"learner": {"podTemplate": {"mounts": [{"path": "/a"}]}}}, "exactly one of claimName"),
+        ({"model": {"name": "https://forge.example/m", "revision": "main"}}, "spec.model.revision must be"),
+        ({"judge": {"pool": {"model": "http://a:b@forge.example/m"}}}, "spec.judge.pool.model must be"),
         ({"name": "x" * 41}, "metadata.name.*40"),
     ],
 )

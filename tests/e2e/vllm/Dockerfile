@@ -9,6 +9,7 @@ RUN python -m venv /opt/venv \
     && cd /opt/venv/lib/*/site-packages \
     && mkdir vllm-0.32.0+cpu.dist-info \
     && printf 'Name: vllm\nVersion: 0.32.0+cpu\n' >vllm-0.32.0+cpu.dist-info/METADATA
-# Most of the Python is never imported, so it is compiled on first use. There is no C++ compiler for torch.
-ENV PATH=/opt/venv/bin:$PATH PYTHONPYCACHEPREFIX=/tmp/pycache TORCH_COMPILE_DISABLE=1 \
+# Most of the Python is never imported, so it is compiled on first use, onto the volume for the next pod.
+# There is no C++ compiler for torch.
+ENV PATH=/opt/venv/bin:$PATH PYTHONPYCACHEPREFIX=/data/cache/pycache TORCH_COMPILE_DISABLE=1 \
     VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_HOST_IP=127.0.0.1 OMP_NUM_THREADS=1
