@@ -96,7 +96,7 @@ def _find_model(spec: JobSpec, files: ModelFiles | None) -> tuple[Path | ApiAcce
 def _check_agent(spec: JobSpec, model: Path) -> list[int]:
     """Gives the probe's tokens."""
     # These take seconds to import, and a mistake in the manifest should not wait for that.
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
 
     from leanagentrl.agent.chat import Chat, check_carries_episodes
     from leanagentrl.learner.support import choose_packing
