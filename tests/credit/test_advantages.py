@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from leanagentrl.credit.outcome import outcome_advantages
 from leanagentrl.credit.stage import stage_advantages
+from leanagentrl.credit.summed import summed_advantages
 from leanagentrl.episode.verdicts import GroupVerdict, StepVerdict, Unvisited, Verdict, Visit
 
 FLOOR = 0.5
@@ -23,6 +24,15 @@ def test_a_step_is_compared_with_its_own_stage():
     first = verdict(("make", 1, [-0.8]), ("copy", -1, [-1.2]))
     second = verdict(("make", 1, [-0.8]), ("copy", 1, [-0.8]))
     assert advantages(first, second) == [[0, pytest.approx(-0.4)], [0, pytest.approx(0.4)]]
+
+
+def test_summed_rewards_count_alpha_once_and_give_every_step_the_same():
+    far = verdict(("make", 1, [-0.8]), ("copy", -1, [-1.2, -2.2]))  # -1 + 0.2 - 0.7
+    quits = verdict(("make", -1, [-1.2]), unvisited=[Unvisited("copy", -1, -1.2, 0)])  # -1 - 0.2 - 0.2
+    assert summed_advantages(GroupVerdict(True, [far, quits]), FLOOR) == [
+        pytest.approx([-0.1] * 3),
+        pytest.approx([0.1]),
+    ]
 
 
 def test_a_long_episode_weighs_no_more_than_a_short_one():

@@ -30,6 +30,12 @@ def test_the_examples_are_valid_and_need_no_sandbox(name, tmp_path, caplog):
     assert "is a game" in Survey(EXAMPLES / f"{name}.yaml", None).notes[0]
 
 
+def test_a_game_has_no_rewards_to_sum(tmp_path):
+    job = make_job(tasks={"train": [SUDOKU]}, training={"estimator": "summed"})
+    with pytest.raises(InputError, match="summed adds up β and γ, which games lack"):
+        load_tasks(job.spec, tmp_path, tmp_path)
+
+
 @pytest.mark.parametrize("estimator", ["turn", "monte-carlo"])
 def test_shell_tasks_are_not_trained_on_with_a_games_estimator(estimator, tmp_path):
     job = make_job(tasks={"train": [SUDOKU, {"path": "tasks"}]}, training={"estimator": estimator})

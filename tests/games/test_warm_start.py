@@ -1,6 +1,7 @@
 """A real, tiny model learns by imitation."""
 
 import json
+from random import Random
 
 import pytest
 import torch
@@ -10,11 +11,15 @@ from leanagentrl.agent.chat import Chat
 from leanagentrl.cli.warm_start import warm_start
 from leanagentrl.errors import InputError
 from leanagentrl.games.builtin.tic_tac_toe import TicTacToe
-from leanagentrl.games.demonstrations import Demonstration, read_demonstrations
-from leanagentrl.games.warm_start import encode
+from leanagentrl.games.demonstrations import Demonstration, OraclePlayer, read_demonstrations
+from leanagentrl.games.tasks import game_tasks
+from leanagentrl.games.warm_start import Example, Imitator, encode
+from leanagentrl.spec.games import GameSource
+from leanagentrl.spec.method import Agent
 from tests.games import reference
 from tests.games.players import write_tic_tac_toe_model
 from tests.support.jobs import job_document
+from tests.support.models import plain_logprobs
 
 
 def chat_of(*texts):
@@ -49,6 +54,26 @@ def test_oracle_play_teaches_the_answer_to_every_opening(tmp_path):
     assert (optimal(tmp_path / "model"), optimal(tmp_path / "warm")) == (0, 9)
     with pytest.raises(InputError, match="exists; give a new folder"):
         warm_start(job, tmp_path / "warm")
+
+
+@pytest.mark.parametrize(("mistakes", "least", "most"), [(0, 1, 1), (0.5, 0.5, 0.8), (1, 0.15, 0.45)])
+async def test_mistakes_are_legal_moves_drawn_at_random(tmp_path, pool, mistakes, least, most):
+    """A third of the answers to an opening are optimal."""
+    source = GameSource(builtin="tic-tac-toe", settings={"side": "second", "turns": 1}, instances=50)
+    player = OraclePlayer(Agent(), pool, Random(0), mistakes)
+    shown = await player.play(game_tasks(source, tmp_path, held_out=False), 100)
+    game = TicTacToe()
+    boards = {game.prompt({"board": board}): board for board in reference.successors("." * 9).values()}
+    moves = [(boards[each.messages[0]["content"]], game.read(each.messages[1]["content"])) for each in shown]
+    assert all(board[cell] == "." for board, cell in moves)
+    assert least <= sum(cell in reference.optimal_cells(board) for board, cell in moves) / 100 <= most
+
+
+def test_a_padded_batch_has_the_loss_of_its_examples_one_by_one(tiny_model):
+    examples = [Example([5, 6, 7, 8], [9]), Example([5], [6, 7]), Example([7] * 1500, [8, 9, 10])]
+    model = AutoModelForCausalLM.from_pretrained(tiny_model)
+    nats = -sum(plain_logprobs(model, e.context + e.reply)[-len(e.reply) :].sum().item() for e in examples)
+    assert next(Imitator(tiny_model, 1e-3, 0).train(examples, 1, 3)) == pytest.approx(nats / 6, rel=1e-5)
 
 
 def test_a_file_of_chats_teaches_its_replies_and_where_they_end(tmp_path, tiny_model):

@@ -5,6 +5,8 @@ import pytest
 from leanagentrl.cli.report import report
 from leanagentrl.errors import InputError
 from leanagentrl.report.arms import arms
+from leanagentrl.report.curves import Row
+from leanagentrl.report.tokens import resampled
 from leanagentrl.run.directory import Attempt
 from tests.support.jobs import make_job
 
@@ -39,6 +41,19 @@ def test_seeds_become_a_band_around_their_mean(show, tmp_path):
     assert (line[0] - most) / (line[0] - least) == pytest.approx(0.8 / 0.4)
     page.find("#reward-charts svg").click()
     assert not page.texts("#episodes")
+
+
+def test_by_tokens_a_costly_arm_lies_further_right(show, tmp_path):
+    cheap = run(tmp_path / "a", [0, 0.2, 0.4, 0.6, 0.8])  # 30 tokens an update.
+    costly = run(tmp_path / "b", [0, 0.9], estimator="outcome", monte_carlo_tokens=9)  # 120.
+    page = show(cheap, costly, by_tokens=True)
+    assert page.texts("#axis") + page.texts("#at") == ["sampled tokens", "120"]
+    assert page.texts("#reward-charts figure:first-child .legend b") == ["80%", "90%"]
+
+
+def test_a_curve_is_joined_straight_between_its_ends_and_not_beyond():
+    rows = [Row(step, 1, 0, trained_episodes=10 * step, sampled_tokens=3) for step in range(4)]
+    assert resampled({1: 0.0, 3: 0.6}, rows, gap=20) == pytest.approx({2: 0.1, 3: 0.3, 4: 0.5})
 
 
 def test_an_arm_with_no_held_out_tasks_keeps_its_colour_and_its_name_stays_text(show, tmp_path):

@@ -31,6 +31,9 @@ def report(
     task: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Show only episodes whose task has this in its name.")
     ] = None,
+    by_tokens: Annotated[
+        bool, typer.Option("--by-tokens", help="Compare runs by the tokens sampled, not by updates.")
+    ] = False,
     megabytes: Annotated[int, typer.Option(min=0, help="The most to embed of episodes' text.")] = 40,
     workflow: options.WorkflowName = None,
     lean: options.Lean = None,
@@ -59,11 +62,16 @@ def report(
                 f"{runs[0]} is a run directory, whose page shows the verdicts that it was trained on; "
                 f"leave out --judge, --workflow and --lean, or give {runs[0] / 'episodes'} to score it again"
             )
-        if len(runs) > 1 and (updates or task):
+        if (len(runs) > 1 or by_tokens) and (updates or task):
             raise InputError("--update and --task choose episodes, which only the page of one run has")
-        content = comparison(runs) if len(runs) > 1 else run_report(runs[0], updates or (), budget)
-    elif updates:
-        raise InputError(f"--update is for a run directory, and {paths[0]} has no run.json")
+        content = (
+            comparison(runs, by_tokens)
+            if len(runs) > 1 or by_tokens
+            else run_report(runs[0], updates or (), budget)
+        )
+    elif updates or by_tokens:
+        option = "--update" if updates else "--by-tokens"
+        raise InputError(f"{option} is for a run directory, and {paths[0]} has no run.json")
     else:
         from leanagentrl.report.scored import scored_report
 

@@ -12,6 +12,7 @@ from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
 
 _PROGRESS_LINES = 20
+_MOST_MOVES = 20_000
 
 
 def warm_start(
@@ -23,18 +24,23 @@ def warm_start(
         Path | None,
         typer.Option(metavar="FILE", help="Chats, a JSON line each.", show_default="the games' oracles play"),
     ] = None,
+    mistakes: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of the oracles' moves to play at random.")
+    ] = 0,
     updates: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 100,
     batch_size: Annotated[int, typer.Option(min=1, help="Replies in an update.")] = 16,
     learning_rate: Annotated[float, typer.Option(min=1e-9, max=1, help="AdamW's.")] = 2e-5,
 ) -> None:
     """Teach a job's model by imitation, and write a model folder that runs can start from."""
-    from leanagentrl.games.demonstrations import Demonstration, oracle_play, read_demonstrations
+    from leanagentrl.games.demonstrations import Demonstration, OraclePlayer, read_demonstrations
     from leanagentrl.games.tasks import game_tasks
     from leanagentrl.run.model_files import ModelFiles
     from leanagentrl.verifier.custom import read_custom
     from leanagentrl.verifier.pool import LeanPool
 
     spec, base = read_yaml(manifest, Job).spec, manifest.parent
+    if demonstrations and mistakes:
+        raise InputError("--mistakes is for the oracles' play; leave it out with --demonstrations")
     if output.exists():
         raise InputError(f"--output {output} exists; give a new folder")
     if not output.parent.is_dir():
@@ -48,7 +54,8 @@ def warm_start(
         if not tasks:
             raise InputError(f"{manifest}: spec.tasks.train has no game to play; give --demonstrations")
         async with LeanPool(1, read_custom(spec.rewards.lean, base)) as pool:
-            return await oracle_play(tasks, updates * batch_size, spec.agent, pool, Random(spec.seed))
+            player = OraclePlayer(spec.agent, pool, Random(spec.seed), mistakes)
+            return await player.play(tasks, min(updates * batch_size, _MOST_MOVES))
 
     shown = read_demonstrations(demonstrations) if demonstrations else asyncio.run(played())
 

@@ -13,21 +13,21 @@ def stage_advantages(group: GroupVerdict, std_floor: float) -> list[list[float]]
         return outcome_advantages(group, std_floor)
     entries = defaultdict(list)
     for verdict in group.verdicts:
-        for stage, rewards in _rewards_by_stage(verdict).items():
-            # One entry an episode, so that long episodes do not dominate.
-            entries[stage].append(statistics.mean(rewards))
+        for stage, reward in stage_rewards(verdict).items():
+            entries[stage].append(reward)
     baselines = {stage: Baseline.of(means, std_floor) for stage, means in entries.items()}
     return [_episode_advantages(verdict, baselines) for verdict in group.verdicts]
 
 
-def _rewards_by_stage(verdict: Verdict) -> dict[str, list[float]]:
+def stage_rewards(verdict: Verdict) -> dict[str, float]:
+    """The mean in each stage, so that long episodes do not dominate."""
     rewards = defaultdict(list)
     for step in verdict.steps:
         if not (visit := verdict.visits[step.visit]).unknown:
             rewards[visit.stage].append(step.reward)
     for unvisited in verdict.unvisited:
         rewards[unvisited.stage].append(unvisited.reward)
-    return rewards
+    return {stage: statistics.mean(each) for stage, each in rewards.items()}
 
 
 def _episode_advantages(verdict: Verdict, baselines: dict[str, Baseline]) -> list[float]:

@@ -19,6 +19,10 @@ def check_method_suits(spec: JobSpec) -> None:
             f"spec.training.estimator: {estimator} is for games, and spec.tasks.train has other tasks; "
             "use stage or outcome"
         )
+    if estimator == "summed" and any(source.game for source in spec.tasks.train):
+        raise InputError(
+            "spec.training.estimator: summed adds up β and γ, which games lack; use turn or outcome"
+        )
     if spec.harness and all(source.game for source in sources):
         raise InputError("spec.harness: a harness plays no games, and the job has no other tasks; remove it")
 

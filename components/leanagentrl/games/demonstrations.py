@@ -1,6 +1,8 @@
 """Replies to imitate: from a file of chats, or from play that a game's oracle takes for valid."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -10,9 +12,11 @@ from msgspec import Struct
 
 from leanagentrl.agent.conversation import Message
 from leanagentrl.errors import InputError
+from leanagentrl.games.game import Game
 from leanagentrl.games.loading import blaming_the_game, load_game
 from leanagentrl.games.oracle import validity
 from leanagentrl.games.player import turn_messages
+from leanagentrl.games.position import Position
 from leanagentrl.games.tasks import GameTask
 from leanagentrl.spec.method import Agent
 from leanagentrl.verifier.base import Verifier
@@ -50,30 +54,39 @@ def read_demonstrations(path: Path) -> list[Demonstration]:
     return found
 
 
-async def oracle_play(
-    tasks: Sequence[GameTask], count: int, settings: Agent, verifier: Verifier, random: Random
-) -> list[Demonstration]:
-    """Whole games, in which each move is drawn from the valid ones, until there are `count` moves."""
-    found: list[Demonstration] = []
-    while len(found) < count:
-        with blaming_the_game():
-            found += await _play(random.choice(tasks), settings, verifier, random)
-    return found
+@dataclass(frozen=True)
+class OraclePlayer:
+    settings: Agent
+    verifier: Verifier
+    random: Random
+    mistakes: float = 0
+    """The share of moves that are drawn from all the legal ones, and not from the valid ones."""
 
+    async def play(self, tasks: Sequence[GameTask], count: int) -> list[Demonstration]:
+        """Whole games, until there are `count` moves."""
+        found: list[Demonstration] = []
+        while len(found) < count:
+            with blaming_the_game():
+                found += await self._play_game(self.random.choice(tasks))
+        return found
 
-async def _play(task: GameTask, settings: Agent, verifier: Verifier, random: Random) -> list[Demonstration]:
-    game, played = load_game(task.game).exact(), []
-    position = task.start(game)
-    while not position.is_over(game):
-        replies = game.replies(position.state)
-        verdicts = await validity(game, [(position, game.read(reply)) for reply in replies], verifier)
-        if not (valid := [reply for reply, is_valid in zip(replies, verdicts, strict=True) if is_valid]):
-            break
-        reply, messages = random.choice(valid), turn_messages(game.prompt(position.state), settings)
-        played.append(Demonstration([*messages, {"role": "assistant", "content": reply}]))
-        position = position.after(game, game.read(reply))
-    if not played:
-        raise InputError(
-            f"{task.name}: the game's `replies` give no valid first move, so its oracle cannot play"
-        )
-    return played
+    async def _play_game(self, task: GameTask) -> list[Demonstration]:
+        game, played = load_game(task.game).exact(), []
+        position = task.start(game)
+        while not position.is_over(game) and (replies := await self._choices(game, position)):
+            reply = self.random.choice(replies)
+            messages = turn_messages(game.prompt(position.state), self.settings)
+            played.append(Demonstration([*messages, {"role": "assistant", "content": reply}]))
+            position = position.after(game, game.read(reply))
+        if not played:
+            raise InputError(
+                f"{task.name}: the game's `replies` give no valid first move, so its oracle cannot play"
+            )
+        return played
+
+    async def _choices(self, game: Game, position: Position) -> list[str]:
+        moves = {reply: game.read(reply) for reply in game.replies(position.state)}
+        if self.random.random() < self.mistakes:
+            return [reply for reply, move in moves.items() if position.allows(game, move)]
+        verdicts = await validity(game, [(position, move) for move in moves.values()], self.verifier)
+        return list(compress(moves, verdicts))

@@ -9,6 +9,7 @@ from random import Random
 
 import jinja2
 import torch
+from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
 from leanagentrl.agent.chat import Chat
@@ -16,12 +17,17 @@ from leanagentrl.errors import InputError, RunError
 from leanagentrl.games.demonstrations import Demonstration
 
 _MAX_GRAD_NORM = 1.0
+_PASS_TOKENS = 2048
+_NO_TARGET = -100
 
 
 @dataclass(frozen=True)
 class Example:
     context: list[int]
     reply: list[int]
+
+    def __len__(self) -> int:
+        return len(self.context) + len(self.reply)
 
 
 def encode(chat: Chat, demonstration: Demonstration, stops: Sequence[str]) -> Example:
@@ -39,10 +45,12 @@ def encode(chat: Chat, demonstration: Demonstration, stops: Sequence[str]) -> Ex
     reply = chat.tokenizer.encode(min(stopped, key=len, default=text), add_special_tokens=False)
     reply += [] if stopped else chat.end_tokens[:1]
     reply = reply[: next((at + 1 for at, token in enumerate(reply) if token in chat.end_tokens), None)]
-    context = chat.opening(messages[:-1], tools)
-    if (length := len(context) + len(reply)) > chat.context_tokens:
-        raise InputError(f"spec.agent.maxContextTokens: a demonstration has {length:,} tokens; raise it")
-    return Example(context, reply)
+    example = Example(chat.opening(messages[:-1], tools), reply)
+    if len(example) > chat.context_tokens:
+        raise InputError(
+            f"spec.agent.maxContextTokens: a demonstration has {len(example):,} tokens; raise it"
+        )
+    return example
 
 
 class Imitator:
@@ -61,7 +69,7 @@ class Imitator:
                 waiting = self._random.sample(examples, len(examples)) + waiting
             batch = [waiting.pop() for _ in range(batch_size)]
             tokens = sum(len(example.reply) for example in batch)
-            loss = sum(self._accumulate(example, tokens) for example in batch)
+            loss = sum(self._accumulate(rows, tokens) for rows in _passes(batch))
             if not torch.nn.utils.clip_grad_norm_(self._model.parameters(), _MAX_GRAD_NORM).isfinite():
                 raise RunError("the gradient is not finite; lower --learning-rate")
             self._optimizer.step()
@@ -76,9 +84,29 @@ class Imitator:
             chat.tokenizer.save_pretrained(staged)
             staged.rename(output)
 
-    def _accumulate(self, example: Example, batch_tokens: int) -> float:
-        tokens, count = torch.tensor(example.context + example.reply, device=self._device), len(example.reply)
-        logits = self._model(tokens[None, :-1], logits_to_keep=count, use_cache=False).logits[0]
-        loss = torch.nn.functional.cross_entropy(logits, tokens[-count:], reduction="sum") / batch_tokens
-        loss.backward()
-        return loss.item()
+    def _accumulate(self, rows: Sequence[Example], batch_tokens: int) -> float:
+        """Rows are padded on the right, where no causal model can see it."""
+        first = min(len(row.context) for row in rows)
+        inputs = self._padded([(row.context + row.reply)[:-1] for row in rows], 0)
+        targets = self._padded(
+            [[_NO_TARGET] * (len(row.context) - first) + row.reply for row in rows], _NO_TARGET
+        )
+        logits = self._model(inputs, logits_to_keep=targets.shape[1], use_cache=False).logits
+        loss = cross_entropy(
+            logits.flatten(0, 1), targets.flatten(), ignore_index=_NO_TARGET, reduction="sum"
+        )
+        (loss / batch_tokens).backward()
+        return loss.item() / batch_tokens
+
+    def _padded(self, rows: Sequence[list[int]], filler: int) -> torch.Tensor:
+        width = max(map(len, rows))
+        return torch.tensor([row + [filler] * (width - len(row)) for row in rows], device=self._device)
+
+
+def _passes(batch: Sequence[Example]) -> Iterator[list[Example]]:
+    """Examples of a like length share a pass."""
+    left = sorted(batch, key=len, reverse=True)
+    while left:
+        count = max(1, _PASS_TOKENS // len(left[0]))
+        yield left[:count]
+        del left[:count]

@@ -1,9 +1,9 @@
 """The report of several runs: a curve for each arm, with a band over its seeds."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +13,10 @@ from leanagentrl.report.arms import arms
 from leanagentrl.report.content import Chart, Report, printable
 from leanagentrl.report.curves import Row
 from leanagentrl.report.run import read_job, run_rows
+from leanagentrl.report.tokens import resampled, tokens_by_update
 
 Curve = Callable[[Sequence[Row]], dict[int, float]]
+_FEWEST_POINTS = 20
 
 
 class _Job(Struct):
@@ -28,17 +30,22 @@ class _Run:
     spec: dict[str, Any]
 
 
-def comparison(roots: Sequence[Path]) -> Report:
+def comparison(roots: Sequence[Path], by_tokens: bool = False) -> Report:
     runs = []
     for root in {root.resolve(): root for root in roots}.values():
         rows = run_rows(root)
         runs.append(_Run(root, rows, read_job(root, rows[-1], _Job).spec))
     by_arm = {name: [runs[i] for i in own] for name, own in arms([run.spec for run in runs]).items()}
+    most_tokens = max(max(tokens_by_update(run.rows).values()) for run in runs)
+    gap = 10 ** int(math.log10(max(1, most_tokens / _FEWEST_POINTS)))
+
+    def on_axis(curve: Curve) -> Curve:
+        return (lambda rows: resampled(curve(rows), rows, gap)) if by_tokens else curve
 
     def charts(unit: Literal["share", "number"], *wanted: tuple[str, str, Curve]) -> list[Chart]:
         drawn = []
         for title, caption, curve in wanted:
-            found = {name: _across(own, curve) for name, own in by_arm.items()}
+            found = {name: _across(own, on_axis(curve)) for name, own in by_arm.items()}
             lines = [(name, [(at, statistics.fmean(v)) for at, v in each]) for name, each in found.items()]
             bands = {name: [(at, min(v), max(v)) for at, v in each] for name, each in found.items()}
             drawn += [Chart(title, caption, unit, lines, bands)] if any(found.values()) else []
@@ -56,7 +63,7 @@ def comparison(roots: Sequence[Path]) -> Report:
     )
     training = charts(
         "number",
-        ("Sampled tokens", "So far, in training; Monte Carlo rollouts count", _tokens),
+        ("Sampled tokens", "So far, in training; Monte Carlo rollouts count", tokens_by_update),
         ("Entropy", "Of a sampled token", _field("entropy")),
         ("Steps", "Of an episode", _field("episode_steps")),
         ("Seconds", "So far", _field("seconds")),
@@ -64,7 +71,8 @@ def comparison(roots: Sequence[Path]) -> Report:
     headings = ["Arm", "Runs", "Seeds", "Last held-out α", "Sampled tokens by then"]
     table = [headings, *([name, *_cells(own)] for name, own in by_arm.items())]
     facts = {"Runs": str(len(runs)), "Arms": str(len(by_arm))}
-    return Report("Comparison", facts, [], [], rewards, training, table)
+    axis = ("sampled tokens", gap) if by_tokens else ("update", 1)
+    return Report("Comparison", facts, [], [], rewards, training, table, axis=axis)
 
 
 def _field(name: str) -> Curve:
@@ -74,14 +82,6 @@ def _field(name: str) -> Curve:
         for row in rows
         if (value := getattr(row, name)) is not None and (row.step or name.startswith("eval_"))
     }
-
-
-def _tokens(rows: Sequence[Row]) -> dict[int, float]:
-    spent = (
-        (row.trained_episodes - before.trained_episodes) * (row.sampled_tokens + row.monte_carlo_tokens)
-        for before, row in pairwise([Row(0, 0, 0), *rows])
-    )
-    return dict(zip((row.step for row in rows), accumulate(spent), strict=True))
 
 
 def _across(runs: Sequence[_Run], curve: Curve) -> list[tuple[int, list[float]]]:
@@ -96,5 +96,5 @@ def _cells(runs: Sequence[_Run]) -> list[str]:
         return [*named, "none", ""]
     at, rates = held_out[-1]
     spread = f" ({min(rates):.1%} to {max(rates):.1%})" * (len(runs) > 1)
-    tokens = statistics.fmean(_tokens(run.rows)[at] for run in runs)
+    tokens = statistics.fmean(tokens_by_update(run.rows)[at] for run in runs)
     return [*named, f"{statistics.fmean(rates):.1%}{spread} at update {at}", f"{tokens:,.0f}"]

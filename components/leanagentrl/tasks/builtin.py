@@ -11,12 +11,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-_TRAINING_WORDS = """apple bird book cake city cloud desk door farm fish fox game
+TRAINING_WORDS = """apple bird book cake city cloud desk door farm fish fox game
 hill house lake lamp leaf map milk moon rain road ship star"""
 _HELD_OUT_WORDS = "bread coin frog king rock snow tree wolf"
-_SETS = {"file-chores": (_TRAINING_WORDS, 256), "file-chores-held-out": (_HELD_OUT_WORDS, 64)}
+_SETS = {"file-chores": (TRAINING_WORDS, 256), "file-chores-held-out": (_HELD_OUT_WORDS, 64)}
 
-_CHORE = {
+FILE_CHORE = {
     "task.toml": 'version = "1.0"\n',
     "instruction.md": """\
 Make directory {folder}, then copy {file} into {folder}, then rename {file} to {name}
@@ -45,22 +45,22 @@ goals: [copied, renamed]
 
 def builtin_folder(name: str, cache: Path) -> Path:
     words, count = _SETS[name]
-    folder = cache / f"{name}-{hashlib.sha256(repr((words, count, _CHORE)).encode()).hexdigest()[:12]}"
+    triples = random.Random(name).sample(list(itertools.permutations(words.split(), 3)), count)
+    chores = [dict(zip(("folder", "file", "name"), triple, strict=True)) for triple in triples]
+    return chore_folder(name, FILE_CHORE, chores, cache)
+
+
+def chore_folder(name: str, files: dict[str, str], chores: list[dict[str, str]], cache: Path) -> Path:
+    """A folder of tasks. Each is `files`, with a chore's words in their paths and text."""
+    folder = cache / f"{name}-{hashlib.sha256(repr((files, chores)).encode()).hexdigest()[:12]}"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             staged = Path(scratch, name)
-            for triple in random.Random(name).sample(list(itertools.permutations(words.split(), 3)), count):
-                _write_chore(
-                    staged / "-".join(triple), dict(zip(("folder", "file", "name"), triple, strict=True))
-                )
+            for words, (relative, content) in itertools.product(chores, files.items()):
+                path = staged / "-".join(words.values()) / relative.format_map(words)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(content.format_map(words))
             with suppress(OSError):  # Another process got there first.
                 staged.rename(folder)
     return folder
-
-
-def _write_chore(task: Path, words: dict[str, str]) -> None:
-    for name, content in _CHORE.items():
-        path = task / name.format_map(words)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content.format_map(words))

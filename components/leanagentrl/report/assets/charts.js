@@ -1,6 +1,8 @@
 // Line charts that share one cursor, which the pointer or the slider moves.
 
 const COLOURS = 8;
+const [AXIS, AXIS_STEP] = data.axis;
+const onAxis = (x) => (x * AXIS_STEP).toLocaleString("en", AXIS_STEP > 1 ? { notation: "compact", maximumSignificantDigits: 3 } : {});
 const MARGIN = { left: 44, right: 14, top: 8, bottom: 20 };
 
 function ticks(low, high, least = 0) {
@@ -25,7 +27,7 @@ function plot(lines, format, lastUpdate, { width, height }) {
     ]),
     ticks(0, lastUpdate, 1)
       .filter((update) => update <= lastUpdate)
-      .map((update) => svg("text", { x: x(update), y: height - 4, "text-anchor": "middle" }, `${update}`)),
+      .map((update) => svg("text", { x: x(update), y: height - 4, "text-anchor": "middle" }, onAxis(update))),
     lines.map(({ colour, band }) => {
       const edge = (side) => band.map((entry) => [x(entry[0]), y(entry[side])]);
       return band.length && svg("polygon", { class: colour, points: [...edge(1), ...edge(2).reverse()].join(" ") });
@@ -44,7 +46,7 @@ function plot(lines, format, lastUpdate, { width, height }) {
 function chart({ title, caption, unit, series, bands }, lastUpdate) {
   const format = unit === "share" ? percent : number;
   const cursor = svg("line", { class: "cursor", y1: MARGIN.top, y2: "100%" });
-  const picture = svg("svg", { role: "img", "aria-label": `${title}, by update` });
+  const picture = svg("svg", { role: "img", "aria-label": `${title}, by ${AXIS}` });
   const lines = series.map(([name, points], index) => ({
     name,
     values: new Map(points),
@@ -86,7 +88,8 @@ if (data.rewardCharts.length) {
   const lines = data.rewardCharts.flatMap(({ series }) => series);
   const lastUpdate = Math.max(0, ...lines.map(([, points]) => points.at(-1)?.[0] ?? 0));
   byId("cursor").max = lastUpdate;
-  byId("cursor").oninput = (event) => fill(byId("at"), event.target.value);
+  byId("cursor").oninput = (event) => fill(byId("at"), onAxis(event.target.valueAsNumber));
+  fill(byId("axis"), AXIS);
   fill(byId("reward-charts"), data.rewardCharts.map((each) => chart(each, lastUpdate)));
   fill(byId("training-charts"), data.trainingCharts.map((each) => chart(each, lastUpdate)));
   moveCursor(lastUpdate);
