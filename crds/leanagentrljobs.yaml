@@ -922,10 +922,11 @@ spec:
                     type: integer
                   estimator:
                     default: stage
-                    description: "`stage`: the step reward, normalised within each stage. `outcome`: GRPO on α alone. For games, `turn` (which `stage` means there): the oracle's verdict, normalised within each turn; and `monte-carlo`."
+                    description: "`stage`: the step reward, normalised within each stage. `outcome`: GRPO on α alone. `summed`: GRPO on one score an episode, the sum of α and its stages' β and γ. For games, `turn` (which `stage` means there): the oracle's verdict, normalised within each turn; and `monte-carlo`."
                     enum:
                     - stage
                     - outcome
+                    - summed
                     - turn
                     - monte-carlo
                     type: string
