@@ -71,11 +71,11 @@ spec:
               model:
                 properties:
                   name:
-                    description: A model on the Hugging Face Hub, or a folder that holds one.
+                    description: A model on the Hugging Face Hub, a folder that holds one, or the HTTP(S) URL of a git repository.
                     minLength: 1
                     type: string
                   revision:
-                    description: The Hub branch, tag or commit. The default is the main branch.
+                    description: The Hub branch, tag or commit, by default the main branch. For git it is required, and is a whole commit hash.
                     minLength: 1
                     type: string
                   chatTemplate:
@@ -140,7 +140,7 @@ spec:
                               minLength: 1
                               type: string
                             url:
-                              description: A public repository, over HTTP or HTTPS.
+                              description: A repository, over HTTP or HTTPS.
                               pattern: ^https?://[^/@?#\s]+(/[^?#\s]*)?$
                               type: string
                           required:
@@ -275,7 +275,7 @@ spec:
                               minLength: 1
                               type: string
                             url:
-                              description: A public repository, over HTTP or HTTPS.
+                              description: A repository, over HTTP or HTTPS.
                               pattern: ^https?://[^/@?#\s]+(/[^?#\s]*)?$
                               type: string
                           required:
@@ -1996,6 +1996,21 @@ spec:
                 - key
                 type: object
                 description: The token for a gated or private model on a cluster. On one machine it is read from `HF_TOKEN`.
+              gitCredentials:
+                properties:
+                  name:
+                    description: A Secret in the job's namespace.
+                    minLength: 1
+                    type: string
+                  key:
+                    description: The entry that holds the key.
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                - key
+                type: object
+                description: 'For private git repositories on a cluster: a line `https://USER:TOKEN@HOST` for each server. On one machine they are read from `LARL_GIT_CREDENTIALS`.'
               backoffLimit:
                 default: 6
                 description: How often in a row the operator restarts a failed run. A new checkpoint resets the count.
@@ -2117,6 +2132,10 @@ spec:
                     default: 0
                     description: The latest updates in a row in which no episode had an advantage.
                     type: integer
+                  preparing:
+                    default: ''
+                    description: What the coordinator is doing, until the run begins.
+                    type: string
                   trouble:
                     default: ''
                     description: What the run is waiting for, if that is not its own work.
@@ -2216,9 +2235,20 @@ spec:
         - rule: "has(oldSelf.status) && oldSelf.status.phase == 'Suspended' || (has(self.spec.huggingFaceToken) ? has(oldSelf.spec.huggingFaceToken) && self.spec.huggingFaceToken == oldSelf.spec.huggingFaceToken : !has(oldSelf.spec.huggingFaceToken))"
           message: spec.huggingFaceToken can change only while the job is suspended; set spec.suspend, and wait for that phase
           fieldPath: .spec.huggingFaceToken
+        - rule: "has(oldSelf.status) && oldSelf.status.phase == 'Suspended' || (has(self.spec.gitCredentials) ? has(oldSelf.spec.gitCredentials) && self.spec.gitCredentials == oldSelf.spec.gitCredentials : !has(oldSelf.spec.gitCredentials))"
+          message: spec.gitCredentials can change only while the job is suspended; set spec.suspend, and wait for that phase
+          fieldPath: .spec.gitCredentials
         - rule: "has(oldSelf.status) && oldSelf.status.phase == 'Suspended' || (has(self.spec.queueName) ? has(oldSelf.spec.queueName) && self.spec.queueName == oldSelf.spec.queueName : !has(oldSelf.spec.queueName))"
           message: spec.queueName can change only while the job is suspended; set spec.suspend, and wait for that phase
           fieldPath: .spec.queueName
         - rule: "has(oldSelf.status) && oldSelf.status.phase == 'Suspended' || !has(self.spec.queueName) || (has(self.spec.inference.replicas) ? has(oldSelf.spec.inference.replicas) && self.spec.inference.replicas == oldSelf.spec.inference.replicas : !has(oldSelf.spec.inference.replicas))"
           message: spec.inference.replicas is part of what Kueue admitted, and so can change only while the job is suspended; set spec.suspend, and wait for that phase
           fieldPath: .spec.inference.replicas
+        - rule: "!(!has(self.spec.model.endpoint) && (self.spec.model.name.startsWith('http://') || self.spec.model.name.startsWith('https://'))) || self.spec.model.name.matches(r'^https?://[^/@?#\\s]+(/[^?#\\s]*)?$')"
+          message: for a model in git, spec.model.name must be a URL with no password or query, such as https://host.example/path; a token goes in spec.gitCredentials or LARL_GIT_CREDENTIALS
+        - rule: "!(!has(self.spec.model.endpoint) && (self.spec.model.name.startsWith('http://') || self.spec.model.name.startsWith('https://'))) || has(self.spec.model.revision) && self.spec.model.revision.matches(r'^[0-9a-f]{40}$')"
+          message: for a model in git, spec.model.revision must be the 40 characters of a commit's hash, which `git ls-remote URL` shows, so that a run that restarts gets the same model
+        - rule: "!(has(self.spec.judge) && has(self.spec.judge.pool) && has(self.spec.judge.pool.model) && (self.spec.judge.pool.model.startsWith('http://') || self.spec.judge.pool.model.startsWith('https://'))) || self.spec.judge.pool.model.matches(r'^https?://[^/@?#\\s]+(/[^?#\\s]*)?$')"
+          message: for a model in git, spec.judge.pool.model must be a URL with no password or query, such as https://host.example/path; a token goes in spec.gitCredentials or LARL_GIT_CREDENTIALS
+        - rule: "!(has(self.spec.judge) && has(self.spec.judge.pool) && has(self.spec.judge.pool.model) && (self.spec.judge.pool.model.startsWith('http://') || self.spec.judge.pool.model.startsWith('https://'))) || has(self.spec.judge.pool.revision) && self.spec.judge.pool.revision.matches(r'^[0-9a-f]{40}$')"
+          message: for a model in git, spec.judge.pool.revision must be the 40 characters of a commit's hash, which `git ls-remote URL` shows, so that a run that restarts gets the same model

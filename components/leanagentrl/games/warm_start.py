@@ -10,6 +10,7 @@ from random import Random
 import jinja2
 import torch
 from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import LambdaLR
 from transformers import AutoModelForCausalLM
 
 from leanagentrl.agent.chat import Chat
@@ -17,6 +18,7 @@ from leanagentrl.errors import InputError, RunError
 from leanagentrl.games.demonstrations import Demonstration
 
 _MAX_GRAD_NORM = 1.0
+_COOLING_SHARE = 0.25
 _PASS_TOKENS = 2048
 _NO_TARGET = -100
 
@@ -59,11 +61,15 @@ class Imitator:
         self._random = Random(seed)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).to(self._device)
-        self._optimizer = torch.optim.AdamW(self._model.parameters(), learning_rate, weight_decay=0)
+        self._optimizer = torch.optim.AdamW(
+            self._model.parameters(), learning_rate, weight_decay=0, fused=True
+        )
 
     def train(self, examples: Sequence[Example], updates: int, batch_size: int) -> Iterator[float]:
         """Gives each update's loss, in nats a token of the replies."""
         waiting: list[Example] = []
+        # The rate falls to nothing at the end, or the model would keep the noise of its last batches.
+        schedule = LambdaLR(self._optimizer, lambda done: min(1, (1 - done / updates) / _COOLING_SHARE))
         for _ in range(updates):
             while len(waiting) < batch_size:
                 waiting = self._random.sample(examples, len(examples)) + waiting
@@ -73,6 +79,7 @@ class Imitator:
             if not torch.nn.utils.clip_grad_norm_(self._model.parameters(), _MAX_GRAD_NORM).isfinite():
                 raise RunError("the gradient is not finite; lower --learning-rate")
             self._optimizer.step()
+            schedule.step()
             self._optimizer.zero_grad()
             yield loss
 

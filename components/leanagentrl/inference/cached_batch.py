@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from leanagentrl.episode.trace import common_start
 from leanagentrl.inference import slot_attention
 from leanagentrl.inference.batch import Row
+from leanagentrl.inference.prefix_index import PrefixIndex
 from leanagentrl.inference.slot_attention import Pass, Piece
 
 KEPT_BYTES = 2**31
-KEPT_ROWS = 512  # Each new row is compared with them all.
+KEPT_ROWS = 512
 PASS_TOKENS = 2048
 # A row waits a pass for another to read their common start, if that saves it this much.
 _WORTH_WAITING_TOKENS = 16
@@ -87,17 +87,22 @@ class CachedBatch:
 
     def _seat(self, joining: Sequence[_Slot]) -> dict[_Slot, tuple[int, int]]:
         """Gives each its longest known start. Returns those that take it from a slot, with how much."""
+        if not joining:
+            return {}
         follows, continued = {}, set()
+        seated = PrefixIndex((slot.prompt, index) for index, slot in enumerate(self._slots))
+        finished = PrefixIndex((kept.tokens, kept) for kept in self._kept)
         for slot in joining:
             index, start = len(self._slots), slot.prompt[:-1]  # The last token is read, for its logits.
-            leads = [common_start(other.prompt, start) for other in self._slots]
             self._slots.append(slot)
-            if known := [common_start(each.tokens, start) for each in self._kept]:
-                kept = self._kept[known.index(max(known))]
-                self._copy(index, kept.memory, max(known))
-                continued |= {kept} if slot.read == len(kept.tokens) else set()
-            if (lead := max(leads, default=0)) >= slot.read + _WORTH_WAITING_TOKENS:
-                follows[slot] = leads.index(lead), lead
+            if known := finished.nearest(start):
+                shared, kept = known
+                self._copy(index, kept.memory, shared)
+                continued |= {kept} if shared == len(kept.tokens) else set()
+            shared, leader = seated.nearest(start) or (0, 0)
+            if shared >= slot.read + _WORTH_WAITING_TOKENS:
+                follows[slot] = leader, shared
+            seated.add(slot.prompt, index)
         self._kept = [each for each in self._kept if each not in continued]
         return follows
 
