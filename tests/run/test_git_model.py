@@ -80,11 +80,14 @@ def test_wrong_bytes_are_never_kept_and_the_next_start_fetches_only_what_is_miss
         files.fetch_weights(folder)
     assert {file.name for file in folder.iterdir()} == {"config.json", "tokenizer.json"}
 
+    (folder / "fetch-killed").mkdir()
+    (folder / "fetch-killed" / "files").write_bytes(b"1")
     downloads = []
     server.on_download = lambda handler: (
         downloads.append(handler) or (len(downloads) == 1 and garble(handler))
     )
     assert (fetch(server, model=model).items() > FILES.items(), len(downloads)) == (True, 3)
+    assert not (folder / "fetch-killed").exists()
 
 
 def test_a_login_goes_to_its_own_server_alone_and_no_secret_is_shown(server, tmp_path, monkeypatch, caplog):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from filelock import FileLock
+
 from leanagentrl.errors import InfrastructureError, InputError
 from leanagentrl.manifests.names import MODEL_FETCHED, git_model_folder
 from leanagentrl.spec.sources import Model
@@ -14,6 +16,8 @@ from leanagentrl.tasks.cache import cached, check_links
 from leanagentrl.tasks.git import check_out
 from leanagentrl.tasks.lfs import download, is_pointer, lfs_server
 from leanagentrl.toolchain import cache_dir
+
+_OTHER_JOB_SECONDS = 6 * 3600
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +34,12 @@ class GitModel:
     def fetch(self, patterns: Sequence[str]) -> Path:
         """The files at the repository's root that match. A commit never changes, so none is fetched twice."""
         try:
-            tree = cached(self.folder.with_suffix(".tree"), self._check_out)
-            for file in sorted(file for each in patterns for file in tree.glob(each) if file.is_file()):
-                cached(self.folder / file.name, partial(self._resolve, file))
+            with FileLock(self.folder.with_suffix(".lock"), timeout=_OTHER_JOB_SECONDS):
+                for unfinished in self.folder.glob("fetch-*/"):  # A killed download can leave gigabytes.
+                    shutil.rmtree(unfinished)
+                tree = cached(self.folder.with_suffix(".tree"), self._check_out)
+                for file in sorted(file for each in patterns for file in tree.glob(each) if file.is_file()):
+                    cached(self.folder / file.name, partial(self._resolve, file))
         except InputError as error:
             raise InputError(f"{self.field}: {error}") from None
         except (InfrastructureError, OSError) as error:
