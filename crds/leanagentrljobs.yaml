@@ -810,11 +810,11 @@ spec:
                         maxItems: 64
                         type: array
                       model:
-                        description: A model on the Hugging Face Hub, or a folder. The default is `spec.model`, frozen as it starts.
+                        description: A model on the Hugging Face Hub, a folder, or the URL of a git repository. The default is `spec.model`, frozen as it starts.
                         minLength: 1
                         type: string
                       revision:
-                        description: The Hub branch, tag or commit of `model`.
+                        description: The Hub branch, tag or commit of `model`. For git, a whole commit hash.
                         minLength: 1
                         type: string
                     type: object

@@ -27,9 +27,10 @@ class Endpoint(Section):
 
 class Pool(Inference):
     model: Text | None = None
-    """A model on the Hugging Face Hub, or a folder. The default is `spec.model`, frozen as it starts."""
+    """A model on the Hugging Face Hub, a folder, or the URL of a git repository. The default is
+    `spec.model`, frozen as it starts."""
     revision: Text | None = None
-    """The Hub branch, tag or commit of `model`."""
+    """The Hub branch, tag or commit of `model`. For git, a whole commit hash."""
 
 
 class Judge(Section):
