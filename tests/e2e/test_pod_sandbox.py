@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import cache
 from urllib.parse import urlsplit
 
 import pytest
@@ -79,9 +80,9 @@ def live_pods(cluster):
 
 
 class TestPods(Behaviours, ShellBehaviours, ImageBehaviours):
-    @pytest.fixture
+    @pytest.fixture(scope="class")
     def load(self, cluster):
-        return cluster.load_image
+        return cache(cluster.load_image)
 
     @pytest.fixture
     def provider(self, pods, cluster):

@@ -319,7 +319,7 @@ class Behaviours(Episodes):
             f"mkdir -p /logs/verifier; exec 9</logs/verifier; {when_asked('echo 1 >/dev/fd/9/reward.txt')}"
         )
         test = f"echo 0 >{REWARD}; {ASK}; . /tests/more.sh"
-        assert not any(await self.grades(episode, test, [*map(when_asked, cheats), holds_it_open]))
+        assert await self.grades(episode, test, [*map(when_asked, cheats), holds_it_open]) == [False] * 5
 
     async def test_late_tests_fail(self, episode):
         files = {
