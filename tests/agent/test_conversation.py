@@ -9,7 +9,7 @@ from leanagentrl.agent.token_conversation import TokenConversation
 from leanagentrl.episode.recording import Recording
 from leanagentrl.episode.trace import Trace
 from leanagentrl.inference.engine import EngineClient
-from leanagentrl.inference.router import Router
+from leanagentrl.inference.router import Route, Router
 from tests.support.engines import SECRET, ScriptedRouter, sampler_of, serve, weights_of
 
 SAMPLING = Sampling(1.0, 12)
@@ -29,15 +29,15 @@ async def test_trained_ids_are_the_sampled_ids_though_their_text_would_encode_ot
     exchanges = []
 
     class Noting(Router):
-        async def complete(self, request, cached_at):
-            piece = await super().complete(request, cached_at)
+        async def complete(self, request, route):
+            piece = await super().complete(request, route)
             exchanges.append(request.prompt + piece.tokens)
             return piece
 
     async with serve(sampler_of(tiny_model)) as url, EngineClient(SECRET) as client:
         router = Noting(client)
         await router.serve({url: weights_of(tiny_model)})
-        conversation = TokenConversation(chat, router)
+        conversation = TokenConversation(chat, Route(router, 0))
         first = await conversation.reply([user("go")], None, SAMPLING)
         onward = [user("go"), first.message, user("on")]
         histories = [onward, onward, [user("help")], [user("went"), first.message, user("on")]]
@@ -55,7 +55,7 @@ async def test_trained_ids_are_the_sampled_ids_though_their_text_would_encode_ot
 
 
 async def test_a_call_that_is_cancelled_or_has_no_room_records_nothing(chat):
-    conversation = TokenConversation(chat, Router(None))
+    conversation = TokenConversation(chat, None)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(conversation.reply([user("go")], None, SAMPLING), 0.01)
     with pytest.raises(ContextFullError) as full:

@@ -40,10 +40,10 @@ class Obliging(ScriptedRouter):
 
     tokenizer, notes = byte_tokenizer(), NOTES
 
-    async def complete(self, request, cached_at):
+    async def complete(self, request):
         if "Write notes" in self.tokenizer.decode(request.prompt[-250:]):
             self.replies.insert(0, self.tokenizer.encode(self.notes + END))
-        return await super().complete(request, cached_at)
+        return await super().complete(request)
 
 
 def ended(*replies):
@@ -67,9 +67,9 @@ async def test_the_budget_of_tokens_ends_an_episode_which_is_then_graded(play, t
 
 async def test_the_budget_of_time_counts_commands_and_not_the_wait_for_replies(play):
     class Queued(ScriptedRouter):
-        async def complete(self, request, cached_at):
+        async def complete(self, request):
             await asyncio.sleep(0 if self.requests else 2.1)
-            return await super().complete(request, cached_at)
+            return await super().complete(request)
 
     replies = ended("ls", "sleep 60", "ls")
     episode, *_ = await play(replies, router=Queued, sandbox={"episodeSeconds": 2}, actions="command")

@@ -54,7 +54,7 @@ def world(tmp_path, monkeypatch):
             worker_module, "EngineClient", lambda s: clients.append(engine_client(s)) or clients[-1]
         )
         worker = RolloutWorker(job.spec, model, SECRET, Bubblewrap(job.spec.sandbox), lambda: pool, None)
-        attempt, replicas = Attempt(tmp_path / "run", job), SimpleNamespace(serving=asyncio.sleep)
+        attempt, replicas = Attempt(tmp_path / "run", job), SimpleNamespace(any_serving=asyncio.sleep)
         rollouts = Rollouts(plan, attempt, worker, replicas, Pulls(Bubblewrap(job.spec.sandbox)))
 
         async def batch():

@@ -2,25 +2,27 @@
 
 import asyncio
 import threading
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM
 
+from leanagentrl.agent.chat import Chat
+from leanagentrl.agent.conversation import Sampling
+from leanagentrl.agent.token_conversation import TokenConversation
 from leanagentrl.concurrency import task_group
 from leanagentrl.errors import RunError
 from leanagentrl.inference import prefetch
 from leanagentrl.inference.engine import EngineClient
-from leanagentrl.inference.router import Router
+from leanagentrl.inference.router import Route, Router
 from leanagentrl.inference.sampler import Sampler
 from leanagentrl.inference.wire import CompletionRequest
 from leanagentrl.run import replicas as replicas_module
-from leanagentrl.run.replicas import Replicas, waves
+from leanagentrl.run.replicas import Replicas
 from leanagentrl.spec.method import Training
 from tests.support.engines import SECRET, sampler_of, serve, weights_of
 from tests.support.models import plain_logprobs
@@ -58,13 +60,13 @@ def publish(tiny_model, tmp_path):
 
 
 @asynccontextmanager
-async def keeping(urls):
+async def keeping(urls, engines=None):
     async def discover():
         return list(urls)
 
     async with EngineClient(SECRET) as client, task_group() as background:
         router = Router(client)
-        replicas = Replicas(client, discover, router.serve, Training())
+        replicas = Replicas(engines or client, discover, router.serve, Training())
         keeper = background.create_task(replicas.keep())
         yield replicas, router
         keeper.cancel()
@@ -81,13 +83,13 @@ async def test_each_token_comes_from_the_version_that_it_is_labelled_with(tiny_m
 
         async def sample():
             while not any(each.version == 3 for each in completions):
-                completions.append(await router.complete(CompletionRequest([1, 2], 8)))
+                completions.append(await Route(router, 0).complete(CompletionRequest([1, 2], 8)))
 
         sampling = asyncio.gather(*(sample() for _ in range(4)))
         for weights in versions:
             replicas.offer(weights)
             await replicas.serving(weights.version)
-            assert (await router.complete(CompletionRequest([1], 1))).version == weights.version
+            assert (await Route(router, 0).complete(CompletionRequest([1], 1))).version == weights.version
         await sampling
 
     models = [AutoModelForCausalLM.from_pretrained(weights.folder) for weights in versions]
@@ -106,7 +108,7 @@ async def test_a_replica_that_was_away_gets_the_weights_again_before_it_serves(t
         await asyncio.sleep(0.2)
         sampler.load(str(tiny_model))
         urls.append(url)
-        completion = await router.complete(CompletionRequest([1], 8))
+        completion = await Route(router, 0).complete(CompletionRequest([1], 8))
     expected = plain_logprobs(AutoModelForCausalLM.from_pretrained(weights.folder), [1, *completion.tokens])
     assert completion.logprobs == pytest.approx(expected.tolist(), abs=1e-4)
 
@@ -133,15 +135,90 @@ async def test_replicas_fetch_ahead_while_they_serve_and_then_switch_one_at_a_ti
         await replicas.serving(1)
         while len(router._serving) < 3:  # The last one is withdrawn, and so serves nothing older.
             await asyncio.sleep(0.01)
-    assert events == [("fetch", "1", 3)] * 3 + [("load", "1", 2)] * 3
+    assert events[0] == ("fetch", "1", 3)
+    assert [event for event in events if event[0] == "load"] == [("load", "1", 2)] * 3
+    assert [event[:2] for event in events if event[0] == "fetch"] == [("fetch", "1")] * 3
 
 
-@given(st.integers(0, 100), st.sets(st.integers(0, 100)))
-def test_a_switch_takes_few_waves_and_few_replicas_out_of_service(count, serving):
-    planned, busy = waves(range(count), serving, 8), serving & set(range(count))
-    assert sorted(url for wave in planned for url in wave) == list(range(count))
-    assert len(planned) <= 1 + 8
-    assert all(len(busy.intersection(wave)) < 1 + len(busy) / 8 for wave in planned)
+class Fleet:
+    """Stands in for many engines. Each load waits for the test."""
+
+    def __init__(self):
+        self.loads = asyncio.Queue()
+
+    async def is_healthy(self, url):
+        return True
+
+    async def prefetch(self, url, folder):
+        pass
+
+    async def load_weights(self, url, folder):
+        if int(folder.name):
+            self.loads.put_nowait((url, int(folder.name), done := asyncio.Event()))
+            await done.wait()
+
+    async def prompt_logprobs(self, url, tokens, salt):
+        return [-1.0]
+
+
+def plain_weights(version):
+    return weights_of(Path(str(version)), version, [1, 2], [-1.0])
+
+
+async def test_forty_replicas_switch_singly_to_the_newest_weights_and_a_batch_waits_for_the_first():
+    fleet, urls = Fleet(), [f"replica-{index}" for index in range(40)]
+    async with keeping(urls, fleet) as (replicas, router):
+        replicas.offer(plain_weights(0))
+        await replicas.serving(0)
+        replicas.offer(plain_weights(1))
+        loaded = []
+        for turn in range(43):
+            url, version, done = await fleet.loads.get()
+            loaded.append((url, version))
+            assert (router._serving.keys(), fleet.loads.empty()) == (set(urls) - {url}, True)
+            if turn == 1:
+                await replicas.any_serving(1)
+                assert replicas.version == 0
+            if turn == 2:
+                replicas.offer(plain_weights(2))
+            done.set()
+        await replicas.serving(2)
+    assert loaded == [*((url, 1) for url in urls[:3]), *((url, 2) for url in urls[3:] + urls[:3])]
+
+
+async def test_a_switch_cuts_a_reply_short_which_goes_on_under_the_new_weights(
+    tiny_model, publish, monkeypatch
+):
+    monkeypatch.setattr(replicas_module, "DRAIN_SECONDS", 0.01)
+    sampler, versions = sampler_of(tiny_model), [publish(0, 1), publish(1, 3)]
+    step, begun = sampler.step, threading.Event()
+
+    def slow_step():
+        begun.set()
+        time.sleep(0.05)  # So the whole piece would take half a minute.
+        return step()
+
+    chat = Chat(tiny_model, None)
+    chat.end_tokens = []
+    async with serve(sampler) as url, keeping([url]) as (replicas, router):
+        replicas.offer(versions[0])
+        await replicas.serving(0)
+        sampler.step = slow_step
+        conversation = TokenConversation(chat, Route(router, 0))
+        asking = conversation.reply([{"role": "user", "content": "go"}], None, Sampling(1, 400))
+        reply = asyncio.create_task(asking)
+        await asyncio.to_thread(begun.wait)
+        replicas.offer(versions[1])
+        await replicas.serving(1)
+        sampler.step = step
+        assert (await reply).reply_tokens == 400
+    trace = conversation.trace()
+    for weights in versions:
+        model = AutoModelForCausalLM.from_pretrained(weights.folder)
+        own = trace.versions[1:] == weights.version
+        assert own.any()
+        expected = plain_logprobs(model, trace.tokens.tolist())[own].tolist()
+        assert trace.logprobs[1:][own].tolist() == pytest.approx(expected, abs=1e-4)
 
 
 def ignore(_folder):
@@ -182,4 +259,5 @@ async def test_one_replica_that_cannot_load_is_left_out(tiny_model, publish):
         for version in range(2 * replicas_module.LOAD_TRIES):
             replicas.offer(publish(version, 1 + version))
             await replicas.serving(version)
-            assert (await router.complete(CompletionRequest([1], 1), bad)).replica == good
+            await (route := Route(router, 0, bad)).complete(CompletionRequest([1], 1))
+            assert route.replica == good

@@ -19,8 +19,11 @@ from leanagentrl.sandbox.pulls import Pulls
 from leanagentrl.spec.needs import Needs
 from tests.support.jobs import make_job
 
+USES = ("", "-tests")
 TASKS = [
-    SimpleNamespace(name=f"task-{index}", needs=Needs(image=f"task-{index}"), weight=None)
+    SimpleNamespace(
+        name=f"task-{index}", every_needs=[Needs(f"task-{index}{use}") for use in USES], weight=None
+    )
     for index in range(50)
 ]
 
@@ -37,7 +40,7 @@ class World:
     async def pull_ahead(self, needs):
         self.pulled_at.setdefault(needs.image, self.version)
 
-    async def serving(self, version):
+    async def any_serving(self, version):
         while self.version < version:
             await asyncio.sleep(0)
 
@@ -84,7 +87,10 @@ async def test_rollouts_run_ahead_exactly_as_far_as_the_bound(tmp_path, stalenes
 async def test_images_are_pulled_a_batch_ahead_and_none_that_no_batch_needs(tmp_path):
     batches, _ = await train(tmp_path, world := World(), staleness=0)
     assert world.pulled_at == {
-        group.task: max(0, update - 1) for update, batch in enumerate(batches) for group in batch
+        group.task + use: max(0, update - 1)
+        for update, batch in enumerate(batches)
+        for group in batch
+        for use in USES
     }
 
 

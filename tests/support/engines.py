@@ -36,11 +36,11 @@ class ScriptedRouter:
         self.replies = [list(reply) for reply in replies]
         self.requests = []
 
-    async def complete(self, request, cached_at):
+    async def complete(self, request):
         self.requests.append(request)
         piece, rest = self.replies[0][: request.max_tokens], self.replies[0][request.max_tokens :]
         self.replies[:1] = [rest] if rest else []
-        return Completion(piece, [-0.5] * len(piece), len(self.requests), not rest, "scripted")
+        return Completion(piece, [-0.5] * len(piece), len(self.requests), not rest)
 
 
 class ActingRouter:
@@ -52,7 +52,7 @@ class ActingRouter:
         self.requests = []
         self.sampled = []
 
-    async def complete(self, request, cached_at):
+    async def complete(self, request):
         self.requests.append(request)
         reply = self.script(self.tokenizer.decode(request.prompt))
         reply = await reply if inspect.isawaitable(reply) else reply
@@ -64,4 +64,4 @@ class ActingRouter:
             with torch.no_grad():
                 logprobs = plain_logprobs(self.model, request.prompt + piece)[-len(piece) :].tolist()
         self.sampled.append((request.prompt, piece))
-        return Completion(piece, logprobs, 0, piece == whole, "scripted")
+        return Completion(piece, logprobs, 0, piece == whole)

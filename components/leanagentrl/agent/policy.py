@@ -7,7 +7,7 @@ from leanagentrl.agent.conversation import Conversation
 from leanagentrl.agent.endpoint import EndpointConversation
 from leanagentrl.agent.token_conversation import TokenConversation
 from leanagentrl.inference.api import ApiAccess
-from leanagentrl.inference.router import Router
+from leanagentrl.inference.router import Route
 from leanagentrl.spec.job import JobSpec
 
 
@@ -16,7 +16,7 @@ class Policy:
         self._limit = spec.agent.max_context_tokens
         self._model = Chat(model, spec.model.chat_template, self._limit) if isinstance(model, Path) else model
 
-    def conversation(self, router: Router) -> Conversation:
+    def conversation(self, route: Route) -> Conversation:
         if isinstance(self._model, Chat):
-            return TokenConversation(self._model, router)
+            return TokenConversation(self._model, route)
         return EndpointConversation(self._model, self._limit)

@@ -6,10 +6,10 @@ from leanagentrl.agent.chat import Chat
 from leanagentrl.agent.conversation import ContextFullError, Message, Reply, Sampling, Tools, digests
 from leanagentrl.episode.recording import Recording
 from leanagentrl.episode.trace import Trace
-from leanagentrl.inference.router import Router
+from leanagentrl.inference.router import Route
 from leanagentrl.inference.wire import CompletionRequest
 
-# A long reply is asked for in pieces, so that a replica is soon free to take new weights.
+# A long reply is asked for in pieces, so that a replica's failure loses little of it.
 PIECE_TOKENS = 512
 
 
@@ -18,14 +18,13 @@ class TokenConversation:
     follows that reply, or all of any other history, is encoded by the chat template. Either way, each reply
     is recorded under the very tokens that it was sampled under."""
 
-    def __init__(self, chat: Chat, router: Router) -> None:
+    def __init__(self, chat: Chat, route: Route) -> None:
         self._chat = chat
-        self._router = router
+        self._route = route
         self._recording = Recording()
         self._handles: dict[bytes, int] = {}
         """The place of each reply in the recording, by the digest of the history that it ends."""
         self._replies = 0
-        self._replica: str | None = None
         self.context_tokens = chat.context_tokens
         self.calls_tools = chat.reader.calls_tools
 
@@ -81,8 +80,7 @@ class TokenConversation:
                 stop=list(sampling.stop),
                 stop_token_ids=self._chat.end_tokens,
             )
-            piece = await self._router.complete(request, self._replica)
-            self._replica = piece.replica
+            piece = await self._route.complete(request)
             tokens += piece.tokens
             logprobs += piece.logprobs
             versions += [piece.version] * len(piece.tokens)

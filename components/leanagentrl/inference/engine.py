@@ -12,6 +12,7 @@ import msgspec
 from leanagentrl import bearer
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.inference.wire import (
+    ABORT,
     PREFETCH,
     Choice,
     CompletionRequest,
@@ -75,13 +76,18 @@ class EngineClient:
         with suppress(InfrastructureError):
             await self._call("POST", url + PREFETCH, PrefetchRequest(str(folder)))
 
+    async def abort_requests(self, url: str) -> None:
+        """If it fails, they only take longer to end."""
+        with suppress(InfrastructureError):
+            await self._call("POST", url + ABORT, {}, HEALTH_SECONDS)
+
     async def load_weights(self, url: str, folder: Path) -> None:
         """The replica must have no request in flight."""
         request = RpcRequest("reload_weights", {"weights_path": str(folder)})
         await self._call("POST", f"{url}/collective_rpc", request)
 
     async def _call(
-        self, method: str, url: str, body: msgspec.Struct | None = None, seconds: float = REQUEST_SECONDS
+        self, method: str, url: str, body: object = None, seconds: float = REQUEST_SECONDS
     ) -> bytes:
         data = None if body is None else msgspec.json.encode(body)
         timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=HEALTH_SECONDS)

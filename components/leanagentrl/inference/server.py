@@ -18,10 +18,13 @@ from leanagentrl.inference.chat import ChatRequest, StructuredChat
 from leanagentrl.inference.prefetch import prefetch
 from leanagentrl.inference.sampler import Sampler
 from leanagentrl.inference.wire import (
+    ABORT,
+    ABORTED,
     PREFETCH,
     Choice,
     CompletionRequest,
     CompletionResponse,
+    Logprobs,
     ModelList,
     RpcRequest,
     ServedModel,
@@ -39,6 +42,7 @@ class Server:
         self._sampler = sampler
         self._secret = secret
         self._answers: dict[Row, asyncio.Future[Choice | Exception]] = {}
+        self._aborted: list[Row] = []
         self._arrived = asyncio.Event()
         # One thread, so that weights never change in the middle of a pass.
         self._model_thread = ThreadPoolExecutor(1)
@@ -55,6 +59,7 @@ class Server:
         else:
             application.router.add_post("/v1/completions", self._complete)
             application.router.add_post("/collective_rpc", self._reload)
+            application.router.add_post(ABORT, self._abort)
             application.router.add_post(PREFETCH, prefetch)
         return application
 
@@ -93,6 +98,11 @@ class Server:
             raise result
         return result
 
+    async def _abort(self, _: web.Request) -> web.Response:
+        """They are answered once the pass that is under way has ended."""
+        self._aborted = list(self._answers)
+        return web.Response()
+
     async def _reload(self, request: web.Request) -> web.Response:
         folder = msgspec.json.decode(await request.read(), type=RpcRequest).kwargs["weights_path"]
         await asyncio.wrap_future(self._model_thread.submit(self._sampler.load, folder))
@@ -108,6 +118,10 @@ class Server:
             if not self._sampler.is_busy:
                 await self._gather()
             ended = await asyncio.wrap_future(self._model_thread.submit(self._sampler.step))
+            while self._aborted:
+                row = self._aborted.pop()
+                row.abandoned = True
+                ended.setdefault(row, Choice(row.reply, Logprobs(row.logprobs), ABORTED))
             for row, result in ended.items():
                 if (answer := self._answers.get(row)) and not answer.done():
                     answer.set_result(result)

@@ -5,6 +5,9 @@ from msgspec import Struct
 MODEL = "policy"
 PREFETCH = "/prefetch"
 """Ours, and not vLLM's: it reads a folder of weights into the node's page cache."""
+ABORT = "/abort_requests"
+"""Ends every request, with the tokens that it has so far and this reason."""
+ABORTED = "abort"
 
 
 class CompletionRequest(Struct, frozen=True):

@@ -55,9 +55,10 @@ class Evaluation:
         if kept:
             log.info("%d of the %d held-out tasks are done already", len(kept), len(tasks))
         self._left, self._logged = len(tasks) - len(kept), time.monotonic()
-        self._rollouts.pulls.expect_first(task.needs for key, task in tasks.items() if key not in kept)
+        left = (task for key, task in tasks.items() if key not in kept)
+        self._rollouts.pulls.expect_first(needs for task in left for needs in task.every_needs)
         if self._left and not plan.job.spec.model.endpoint:
-            await self._replicas.serving(step)
+            await self._replicas.any_serving(step)
         outcomes = await all_or_none(
             self._read(task, kept[key]) if key in kept else self._play(task, f"{step:06d}-{key}")
             for key, task in tasks.items()
@@ -67,10 +68,10 @@ class Evaluation:
         return Evaluated(groups, scores, fingerprint_of(sorted(tasks)))
 
     async def _play(self, task: Task, name: str) -> Outcome:
-        spec = self._plan.job.spec
+        spec, step = self._plan.job.spec, self._attempt.progress.step
         temperature = spec.evaluation.temperature or spec.agent.temperature
         # Under the gate, a judge would give β only for the easiest tasks and the hardest.
-        request = GroupRequest(task, spec.evaluation.episodes_per_task, temperature, gated=False)
+        request = GroupRequest(task, spec.evaluation.episodes_per_task, temperature, gated=False, oldest=step)
         try:
             outcome = Outcome(task.name, task.source, await self._rollouts.group("evaluation", name, request))
         except GroupFailedError as error:

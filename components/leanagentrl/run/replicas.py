@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-import math
 import secrets
 import statistics
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +20,10 @@ from leanagentrl.spec.method import Training
 POLL_SECONDS = 2.0
 OUTAGE_SECONDS = 3600
 LOAD_TRIES = 3
-MAX_WAVES = 8
+FETCH_AHEAD = 4
+"""Replicas that read the weights before their turn. More would only slow the volume for the first."""
+DRAIN_SECONDS = 1.0
+"""Replies that end within this are not cut short, and so have their context read once."""
 # Below this many nats, a change in the learner's probe may be lost in a replica's rounding.
 _VISIBLE_CHANGE = 1e-3
 
@@ -51,11 +53,14 @@ class Replicas:
         self._discover = discover
         self._announce = announce
         self._tolerance = training.logprob_tolerance
-        # In a synchronous run nothing is sampled during a switch.
-        self._max_waves = MAX_WAVES if training.max_staleness else 1
+        self._synchronous = not training.max_staleness
         self._held: dict[str, Held] = {}
         self._healthy: list[str] = []
         self._failures: Counter[str] = Counter()
+        self._resting: set[str] = set()
+        """Those that failed to load since their health was last seen."""
+        self._fetches: dict[tuple[str, int], asyncio.Task[None]] = {}
+        self._newest_served = -1
         self._newest: Weights | None = None
         self._frozen = False
         self._wake = asyncio.Event()
@@ -77,7 +82,12 @@ class Replicas:
         self._frozen = True
         self.offer(Weights(0, model, [], []))
 
+    async def any_serving(self, version: int) -> None:
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._newest_served >= version)
+
     async def serving(self, version: int) -> None:
+        """Until none serves anything older."""
         async with self._changed:
             await self._changed.wait_for(lambda: self.version >= version)
 
@@ -97,6 +107,7 @@ class Replicas:
             # A replica that was away may have restarted on the base weights.
             self._held = {url: held for url, held in self._held.items() if url in self._healthy}
             self._failures = Counter({url: self._failures[url] for url in self._healthy})
+            self._resting.clear()
             self._wake.set()
             if self._healthy:
                 last_ready = time.monotonic()
@@ -105,34 +116,48 @@ class Replicas:
             await asyncio.sleep(POLL_SECONDS if self._healthy else POLL_SECONDS / 10)
 
     async def _follow_newest(self) -> None:
-        """Replicas switch in turn, while the others go on serving."""
-        while True:
-            await self._wake.wait()
-            self._wake.clear()
-            if self._frozen and self._newest:
-                self._held = dict.fromkeys(self._healthy, Held(self._newest, []))
-            await self._publish()
-            if (weights := self._newest) and (
-                behind := [u for u in self._healthy if self._needs(u, weights)]
-            ):
-                await self._prefetch(behind, weights)
-                for wave in waves(behind, self._held.keys(), self._max_waves):
-                    before = {url: self._held.pop(url, None) for url in wave if url in self._healthy}
-                    await self._publish(drain=list(before))
-                    await all_or_none(self._switch(url, weights, held) for url, held in before.items())
+        """Replicas switch in turn, each to the weights that are newest by then, while the others serve."""
+        async with task_group() as background:
+            while True:
+                await self._wake.wait()
+                self._wake.clear()
+                if self._frozen and self._newest:
+                    self._held = dict.fromkeys(self._healthy, Held(self._newest, []))
                 await self._publish()
+                while (weights := self._newest) and (line := self._behind(weights)):
+                    # One that serves nothing keeps no episode waiting, nor does any in a synchronous run.
+                    idle = [url for url in line if url not in self._held or self._synchronous]
+                    turn = idle or line[:1]
+                    fetches = [
+                        self._fetch(url, weights, background) for url in line[: len(turn) + FETCH_AHEAD]
+                    ]
+                    while (await asyncio.wait(fetches[: len(turn)], timeout=POLL_SECONDS))[1]:
+                        await self._publish()  # A new worker needs to hear.
+                    before = {url: self._held.pop(url, None) for url in turn if url in self._healthy}
+                    await self._drain(list(before), background)
+                    await all_or_none(self._switch(url, weights, held) for url, held in before.items())
+                    await self._publish()
 
-    async def _prefetch(self, urls: Sequence[str], weights: Weights) -> None:
-        """The slow read of the shared volume happens while they still serve."""
-        async with task_group() as group:
-            fetches = [group.create_task(self._client.prefetch(url, weights.folder)) for url in urls]
-            while (await asyncio.wait(fetches, timeout=POLL_SECONDS))[1]:
-                await self._publish()  # A new worker needs to hear.
+    def _behind(self, weights: Weights) -> list[str]:
+        """The furthest first. One that keeps failing to load is left alone until it restarts."""
+        versions = {
+            url: self._held[url].weights.version if url in self._held else -1 for url in self._healthy
+        }
+        able = (url for url in versions if self._failures[url] < LOAD_TRIES and url not in self._resting)
+        return sorted((url for url in able if versions[url] < weights.version), key=versions.__getitem__)
 
-    def _needs(self, url: str, weights: Weights) -> bool:
-        """One that keeps failing to load is left alone until it restarts."""
-        holds = url in self._held and self._held[url].weights == weights
-        return not holds and self._failures[url] < LOAD_TRIES
+    def _fetch(self, url: str, weights: Weights, background: asyncio.TaskGroup) -> asyncio.Task[None]:
+        """The slow read of the shared volume happens while the replica still serves."""
+        self._fetches = {key: task for key, task in self._fetches.items() if key[1] == weights.version}
+        if (key := (url, weights.version)) not in self._fetches:
+            self._fetches[key] = background.create_task(self._client.prefetch(url, weights.folder))
+        return self._fetches[key]
+
+    async def _drain(self, urls: Sequence[str], background: asyncio.TaskGroup) -> None:
+        """Replies are cut short, and go on under the new weights. A request may arrive after an abort."""
+        drained = background.create_task(self._publish(drain=urls))
+        while (await asyncio.wait([drained], timeout=DRAIN_SECONDS))[1]:
+            await all_or_none(map(self._client.abort_requests, urls))
 
     async def _switch(self, url: str, weights: Weights, before: Held | None) -> None:
         try:
@@ -140,6 +165,7 @@ class Replicas:
             held = Held(weights, await self._client.prompt_logprobs(url, weights.probe, secrets.token_hex(8)))
         except InfrastructureError as error:
             self._failures[url] += 1
+            self._resting.add(url)
             if min((self._failures[each] for each in self._healthy), default=0) >= LOAD_TRIES:
                 raise RunError(f"no replica can load weights version {weights.version}: {error}") from None
             log.warning("A replica did not load weights version %d: %s", weights.version, error)
@@ -166,17 +192,10 @@ class Replicas:
         await self._announce({url: held.weights for url, held in self._held.items()}, drain)
         async with self._changed:
             if self._held:
-                self.version = min(held.weights.version for held in self._held.values())
+                versions = [held.weights.version for held in self._held.values()]
+                self.version, self._newest_served = min(versions), max(versions)
                 self.probe_gap = max(held.gap for held in self._held.values())
                 self._changed.notify_all()
-
-
-def waves(behind: Sequence[str], serving: Container[str], most: int) -> list[list[str]]:
-    """Those that serve nothing come first. The others go one at a time, or as few as make `most` waves:
-    the next batch waits for the last of them."""
-    idle, busy = [url for url in behind if url not in serving], [url for url in behind if url in serving]
-    size = math.ceil(len(busy) / most) or 1
-    return ([idle] if idle else []) + [busy[start : start + size] for start in range(0, len(busy), size)]
 
 
 def distance(first: Sequence[float], second: Sequence[float]) -> float:

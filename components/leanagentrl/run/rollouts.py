@@ -66,47 +66,45 @@ class Rollouts:
 
     async def _sample_batch(self, update: int) -> list[GroupSummary]:
         training = self._spec.training
-        await self._replicas.serving(max(0, update - training.max_staleness))
+        await self._replicas.any_serving(max(0, update - training.max_staleness))
         first = self._first_draw + (update - self._first_update) * training.tasks_per_update
         batches = min(2, training.updates - update)  # This one, whose groups may queue, and the next.
         coming = range(first, first + batches * training.tasks_per_update)
-        self.pulls.expect(self._order.task(draw).needs for draw in coming)
+        self.pulls.expect(needs for draw in coming for needs in self._order.task(draw).every_needs)
         return await all_or_none(self._fill(update, first + i) for i in range(training.tasks_per_update))
 
     async def _fill(self, update: int, draw: int) -> GroupSummary:
         """One place in a batch. If the draw's task cannot be run, another takes its place."""
         training = self._spec.training
+        oldest = max(0, update - training.max_staleness)
         tasks = [self._order.task(draw), *(self._order.substitute(draw, n) for n in range(SUBSTITUTES))]
         for task in tasks:
-            request = GroupRequest(task, training.group_size, self._spec.agent.temperature)
+            request = GroupRequest(task, training.group_size, self._spec.agent.temperature, oldest=oldest)
             with suppress(GroupFailedError):
-                return await self.group(
-                    "episodes", f"{update + 1:06d}", request, update - training.max_staleness
-                )
+                return await self.group("episodes", f"{update + 1:06d}", request)
         raise RunError(
             f"{len(tasks)} tasks in a row could not be run; the last failure: {self._last_failure}"
         )
 
-    async def group(self, kind: str, name: str, request: GroupRequest, oldest: int = 0) -> GroupSummary:
+    async def group(self, kind: str, name: str, request: GroupRequest) -> GroupSummary:
         """A failure of ours is counted, and never scored."""
         try:
             for tried in range(GROUP_TRIES):
                 await asyncio.sleep(tried * RETRY_SECONDS)
                 path = self._attempt.group_path(kind, f"{name}-{next(self._serial)}")
-                if group := await self._try_group(kind, path, request, oldest):
+                if group := await self._try_group(kind, path, request):
                     return group
                 failure = f"a group of {request.task.name} is not used: {self._last_failure}"
                 self._retrying[id(request)] = failure
                 log.warning("%s", failure)
         finally:
             self._retrying.pop(id(request), None)
-            self.pulls.forget(request.task.needs)
+            for needs in request.task.every_needs:
+                self.pulls.forget(needs)
         self._counts["abandoned_tasks"] += 1
         raise GroupFailedError(self._last_failure)
 
-    async def _try_group(
-        self, kind: str, path: Path, request: GroupRequest, oldest: int
-    ) -> GroupSummary | None:
+    async def _try_group(self, kind: str, path: Path, request: GroupRequest) -> GroupSummary | None:
         try:
             group = await self._workers.run_group(request, path)
         except InfrastructureError as error:
@@ -119,8 +117,8 @@ class Rollouts:
         self._counts["retried_episodes"] += group.retried_episodes
         for name, count in group.judging.items():
             self._counts[name] += count
-        # Admission is paced so that this holds, but the bound is a promise.
-        if min(group.versions, default=oldest) >= oldest:
+        # Episodes are routed so that this holds, but the bound is a promise.
+        if all(version >= request.oldest for version in group.versions):
             return group
         set_aside(path)
         self._counts["stale_episodes"] += request.episodes

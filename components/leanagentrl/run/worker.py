@@ -57,6 +57,8 @@ class GroupRequest:
     temperature: float
     gated: bool = True
     """False decides β whatever the group's pass rate."""
+    oldest: int = 0
+    """The oldest weights version that may sample it."""
 
 
 class RolloutWorker:
@@ -127,7 +129,7 @@ class RolloutWorker:
             # The turn is kept between tries, or a retry would wait behind the whole of the next batch.
             async with self._turns.take(task.needs) as turn:
                 played, retries = await self._insist(
-                    task, partial(self._play_once, turn, task, request.temperature)
+                    request, partial(self._play_once, turn, task, request.temperature)
                 )
             return *played, retries
 
@@ -155,26 +157,29 @@ class RolloutWorker:
                 player.play, game, position, settings=self._spec.agent, temperature=request.temperature
             )
             async with self._game_slots:
-                match, failures = await self._insist(task, once)
+                match, failures = await self._insist(request, once)
             retries.append(failures)
             return match
 
         matches, verdict = await play_group(task, request.episodes, play, verifier, self._spec.training)
         return [each.episode for each in matches], [each.trace for each in matches], verdict, sum(retries)
 
-    async def _insist(self, task: Task, play: Callable[[Conversation], Awaitable[T]]) -> tuple[T, int]:
+    async def _insist(
+        self, request: GroupRequest, play: Callable[[Conversation], Awaitable[T]]
+    ) -> tuple[T, int]:
         """What was played, and how often a failure of ours made it start over."""
         router, _ = await self._connect()
         for retries in range(EPISODE_TRIES):
             try:
                 async with asyncio.timeout(self._spec.rollout.deadline_seconds):
-                    return await play(self._policy.conversation(router)), retries
+                    with router.route(request.oldest) as route:
+                        return await play(self._policy.conversation(route)), retries
             except TimeoutError:
                 failure = InfrastructureError("an episode took longer than spec.rollout.deadlineSeconds")
             except InfrastructureError as error:
                 failure = error
             if retries + 1 < EPISODE_TRIES:
-                log.warning("An episode of %s starts over: %s", task.name, failure)
+                log.warning("An episode of %s starts over: %s", request.task.name, failure)
         raise failure
 
     async def _connect(self) -> tuple[Router, Scorer]:
