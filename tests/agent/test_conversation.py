@@ -55,7 +55,7 @@ async def test_trained_ids_are_the_sampled_ids_though_their_text_would_encode_ot
 
 
 async def test_a_call_that_is_cancelled_or_has_no_room_records_nothing(chat):
-    conversation = TokenConversation(chat, None)
+    conversation = TokenConversation(chat, Route(Router(None), 0))
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(conversation.reply([user("go")], None, SAMPLING), 0.01)
     with pytest.raises(ContextFullError) as full:

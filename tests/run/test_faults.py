@@ -60,7 +60,7 @@ def world(tmp_path, monkeypatch):
         async def batch():
             async with task_group() as background:
                 rollouts.admit(0, background)
-                return await rollouts.batch(0)
+                return (await rollouts.batch(0)).trained
 
         async with serve(sampler_of(model)) as url:
             await worker.serve({url: weights_of(model)}, [])

@@ -50,20 +50,24 @@ class World:
         path.write_text(name)
         version = self.fault(name, self.tries[name])
         return SimpleNamespace(
-            task=name, versions=[self.version if version is None else version], retried_episodes=0, judging={}
+            task=name,
+            versions=[self.version if version is None else version],
+            retried_episodes=0,
+            judging={},
+            samples=[],
         )
 
 
 async def train(root, world, staleness, updates=6):
     training = {"updates": updates, "tasksPerUpdate": 2, "groupSize": 4, "maxStaleness": staleness}
-    job = make_job(training=training)
+    job = make_job(training=training | {"replacements": 0})
     attempt = Attempt(root, job)
     rollouts = Rollouts(Plan(job, root, TASKS, [], []), attempt, world, world, Pulls(world))
     batches = []
     async with task_group() as background:
         for update in range(updates):
             rollouts.admit(update, background)
-            batches.append(await rollouts.batch(update))
+            batches.append((await rollouts.batch(update)).trained)
             await asyncio.sleep(0.01)  # The learner steps.
             world.version += 1
     return batches, attempt.progress.counts

@@ -12,6 +12,7 @@ import pytest
 from transformers import AutoModelForCausalLM
 
 from leanagentrl.episode.journal import read_group
+from leanagentrl.report.run import run_report
 from leanagentrl.run.order import TaskOrder
 from tests.support.runs import NAMES, UPDATES, Run, is_alive, write_job, write_task
 
@@ -95,7 +96,7 @@ def test_a_run_that_is_killed_again_and_again_learns_from_every_task_in_order(ma
 
 def test_a_synchronous_run_serves_metrics_and_outlives_its_rollout_worker(manifest, tmp_path):
     settings = ("training.maxStaleness=0", "training.updates=8", "learner.replicas=2", "evaluation.every=3")
-    run = Run(manifest, tmp_path / "run", *settings, "learner.gpus=0")
+    run = Run(manifest, tmp_path / "run", *settings, "learner.gpus=0", "training.replacements=1")
     with run.started():
         run.reach(lambda: len(run.rows()) > 1)
         run.child("RolloutWorker").kill()
@@ -117,6 +118,11 @@ def test_a_synchronous_run_serves_metrics_and_outlives_its_rollout_worker(manife
     assert all(row["logprob_gap"] < 0.02 for row in rows)
     assert [row["step"] for row in rows if "eval_pass_rate" in row] == [3, 6, 8]
     assert rows[-1]["trained_episodes"] == 8 * 16
+    assert 'larl_batch_seconds_by_part{part="sampling"}' in page
+    assert len(re.findall(r'larl_bottleneck_by_role{role="\w+"} 1', page)) == 1
+    sampled = 2 * (rows[-1]["trained_episodes"] + rows[-1]["replaced_episodes"])  # A token a step.
+    assert rows[-1]["total_sampled_tokens"] == sampled
+    assert run_report(run.directory).facts["Bottleneck"].startswith("The learner waited for episodes")
 
 
 def listeners(process):

@@ -43,7 +43,13 @@ def write_job(folder):
     document = job_document(
         tasks={"train": [{"path": "tasks"}], "eval": [{"path": "tasks"}]},
         agent={"actions": "command", "maxSteps": 2, "maxReplyTokens": 1},
-        training={"updates": UPDATES, "tasksPerUpdate": 2, "groupSize": 8, "learningRate": 5e-3},
+        training={
+            "updates": UPDATES,
+            "tasksPerUpdate": 2,
+            "groupSize": 8,
+            "learningRate": 5e-3,
+            "replacements": 0,
+        },
         evaluation={"episodesPerTask": 4, "temperature": 0.3},
         checkpoints={"everySeconds": 2},
     )

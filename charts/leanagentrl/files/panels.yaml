@@ -34,6 +34,7 @@
       queries:
         groups with an open gate: max(larl_gate_open_rate{JOB})
         episodes with an advantage: max(larl_signal_rate{JOB})
+        before replacing: max(larl_drawn_signal_rate{JOB})
     - title: Staleness, in updates
       unit: none
       queries:
@@ -58,6 +59,21 @@
       queries:
         done: max(larl_step{JOB})
         in a checkpoint: max(larl_checkpoint{JOB})
+- row: Bottleneck
+  panels:
+    - title: The role that needs more
+      unit: none
+      queries:
+        "{{role}}": max by (role) (larl_bottleneck_by_role{JOB}) > 0
+    - title: What a batch waits for
+      unit: s
+      queries:
+        "{{part}}": max by (part) (larl_batch_seconds_by_part{JOB})
+    - title: Load
+      unit: percentunit
+      queries:
+        learner idle: max(larl_learner_idle{JOB})
+        a rollout worker's core: max(larl_worker_cpu{JOB})
 - row: Health
   panels:
     - title: Learner

@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from leanagentrl.episode.records import Ending, Episode
+from leanagentrl.episode.stopwatch import Part
 from leanagentrl.episode.trace import ARRAYS, CONTEXT, Trace, common_start
 from leanagentrl.episode.verdicts import GroupVerdict
 
@@ -73,6 +74,10 @@ class GroupSummary(Struct, frozen=True):
     retried_episodes: int
     judging: dict[str, int] = {}
     """What its plans and its judge add to the run's counters."""
+    seconds: dict[Part, float] = {}
+    """What its mean episode waited for."""
+    worker_cpu: float = 0
+    """The share of a core that its worker's event loop used meanwhile."""
 
 
 def write_group(path: Path, record: GroupRecord, traces: Sequence[Trace]) -> list[Sample]:

@@ -51,3 +51,13 @@ class Stopwatch:
 def spending(part: Part | None) -> AbstractContextManager[None]:
     stopwatch = _running.get(None)
     return stopwatch.on(part) if stopwatch else nullcontext()
+
+
+@contextmanager
+def one_of(count: int, rest: Part) -> Iterator[None]:
+    """For work that runs side by side. The stopwatch gets their mean."""
+    whole, own = _running.get(), Stopwatch()
+    with whole.on(None), own.running(rest):
+        yield
+    for part, seconds in own.seconds.items():
+        whole.seconds[part] += seconds / count

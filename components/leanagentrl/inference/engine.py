@@ -1,5 +1,6 @@
 """The HTTP client of an inference engine: one for vLLM and for the embedded sampler."""
 
+import re
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +14,10 @@ from leanagentrl import bearer
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.inference.wire import (
     ABORT,
+    METRICS,
     PREFETCH,
+    RUNNING,
+    WAITING,
     Choice,
     CompletionRequest,
     CompletionResponse,
@@ -48,6 +52,14 @@ class EngineClient:
         except InfrastructureError:
             return False
         return True
+
+    async def requests_held(self, url: str) -> tuple[float, float]:
+        """Those that are waiting, and running. A replica that does not say has none."""
+        try:
+            page = await self._call("GET", url + METRICS, seconds=HEALTH_SECONDS)
+        except InfrastructureError:
+            return 0, 0
+        return _gauge(page, WAITING), _gauge(page, RUNNING)
 
     async def context_tokens(self, api: str) -> int:
         """`api` is the URL that ends in /v1."""
@@ -100,6 +112,11 @@ class EngineClient:
                 return await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise InfrastructureError(f"{url}: {error!r}") from None
+
+
+def _gauge(page: bytes, name: str) -> float:
+    """Prometheus's own parser would take the coordinator milliseconds for each of vLLM's pages."""
+    return sum(map(float, re.findall(rb"\n%b(?:\{.*\})? (\d+)" % name.encode(), b"\n" + page)))
 
 
 def _watched_socket(address: aiohttp.AddrInfoType) -> socket.socket:

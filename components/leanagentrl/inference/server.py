@@ -20,7 +20,10 @@ from leanagentrl.inference.sampler import Sampler
 from leanagentrl.inference.wire import (
     ABORT,
     ABORTED,
+    METRICS,
     PREFETCH,
+    RUNNING,
+    WAITING,
     Choice,
     CompletionRequest,
     CompletionResponse,
@@ -59,6 +62,7 @@ class Server:
         else:
             application.router.add_post("/v1/completions", self._complete)
             application.router.add_post("/collective_rpc", self._reload)
+            application.router.add_get(METRICS, self._metrics)
             application.router.add_post(ABORT, self._abort)
             application.router.add_post(PREFETCH, prefetch)
         return application
@@ -72,6 +76,10 @@ class Server:
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.Response()
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        running = sum(bool(row.reply) for row in self._answers)
+        return web.Response(text=f"{WAITING} {len(self._answers) - running}\n{RUNNING} {running}\n")
 
     async def _complete(self, request: web.Request) -> web.Response:
         completion = msgspec.json.decode(await request.read(), type=CompletionRequest)

@@ -8,6 +8,8 @@ PREFETCH = "/prefetch"
 ABORT = "/abort_requests"
 """Ends every request, with the tokens that it has so far and this reason."""
 ABORTED = "abort"
+METRICS = "/metrics"
+WAITING, RUNNING = "vllm:num_requests_waiting", "vllm:num_requests_running"
 
 
 class CompletionRequest(Struct, frozen=True):

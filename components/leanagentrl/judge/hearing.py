@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from leanagentrl.episode.stopwatch import spending
 from leanagentrl.inference.api import TooLongError
 from leanagentrl.judge.client import Cost, JudgeClient
 from leanagentrl.judge.question import A, Question, shortened
@@ -30,7 +31,8 @@ class Hearing:
         return shortened(self.instruction, self.room // 6)
 
     async def ask(self, question: Question[A]) -> A:
-        return await self.client.ask(question, self.cost)
+        with spending("judge"):
+            return await self.client.ask(question, self.cost)
 
     async def ask_if_it_fits(self, question: Question[A]) -> A | None:
         """None means that there is now less room, and a smaller question should be asked."""

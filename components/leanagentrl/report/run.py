@@ -16,16 +16,14 @@ from leanagentrl.episode.verdicts import GroupVerdict
 from leanagentrl.errors import InputError
 from leanagentrl.report.content import Batch, Entry, Report, Summary, Transcript, printable
 from leanagentrl.report.curves import Row, read_rows, reward_charts, training_charts
-from leanagentrl.run.directory import FORMAT
+from leanagentrl.report.time_spent import time_charts, timed_updates
+from leanagentrl.run.breakdown import diagnose
+from leanagentrl.run.directory import check_format
 
 TRAINING_BATCHES = 5
 EVALUATIONS = 3
 
 T = TypeVar("T")
-
-
-class _Marker(Struct):
-    format: int
 
 
 class _Named(Struct):
@@ -35,6 +33,7 @@ class _Named(Struct):
 class _Training(Struct, rename="camel"):
     updates: int
     tasks_per_update: int
+    max_staleness: int
 
 
 class _Tasks(Struct):
@@ -81,8 +80,7 @@ def is_run(path: Path) -> bool:
 
 
 def run_rows(root: Path) -> list[Row]:
-    if (version := _read(root / "run.json", _Marker).format) != FORMAT:
-        raise InputError(f"{root} has format {version}, and this release reads format {FORMAT}; upgrade it")
+    check_format(root)
     if not (rows := read_rows(root / "metrics.jsonl")):
         raise InputError(f"{root} has no metrics yet; try again after its first evaluation or update")
     return rows
@@ -113,7 +111,12 @@ def run_report(root: Path, updates: Sequence[int] = (), budget: int = 0) -> Repo
     batches += [_evaluation(root, row, problems) for row in reversed(evaluated)]
     job = read_job(root, rows[-1], _Job)
     facts = _facts(job, rows[-1])
-    return Report(job.metadata.name, facts, batches, problems, reward_charts(rows), training_charts(rows))
+    with _reading(root / "metrics.jsonl"):
+        timed = timed_updates((root / "metrics.jsonl").read_bytes())
+    if timed:
+        facts["Bottleneck"] = diagnose(timed, synchronous=not job.spec.training.max_staleness).advice
+    charts = [*training_charts(rows), *time_charts(timed)]
+    return Report(job.metadata.name, facts, batches, problems, reward_charts(rows), charts)
 
 
 def _facts(job: _Job, last: Row) -> dict[str, str]:
@@ -155,11 +158,17 @@ def _training_batch(root: Path, row: Row, problems: list[str]) -> Batch:
     notes = ["This update was skipped, because its gradient was not finite."] if row.skipped else []
     if len(paths) != (used := read_job(root, row, _Job).spec.training.tasks_per_update):
         why = (
+            # Release 0.1 did not set those aside.
             "The others came too late or stale and were replaced; they are counted here all the same."
             if len(paths) > used
             else "The others are missing."
         )
         notes.append(f"The update used {used} groups, and the directory has {len(paths)} for it. {why}")
+    if unused := len(list(root.glob(f"episodes/{row.attempt}/{row.step:06d}-*.replaced"))):
+        notes.append(
+            f"These are the groups that were trained on, and {unused} more were set aside. "
+            "The curves are of the groups that were drawn first."
+        )
     return Batch(f"Update {row.step}, training", _entries(paths, problems), row.step, notes)
 
 

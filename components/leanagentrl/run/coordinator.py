@@ -93,9 +93,13 @@ async def _run(plan: Plan, attempt: Attempt, wiring: Wiring, watcher: Watcher) -
                     recorder.trouble = next((part.trouble for part in parts if part and part.trouble), "")
                     await asyncio.sleep(_TROUBLE_POLL_SECONDS)
 
-            running = [
-                background.create_task(each) for each in (workers.keep(), replicas.keep(), report_trouble())
-            ]
+            watches = (
+                workers.keep(),
+                replicas.keep(),
+                recorder.queues.watch(client, replicas),
+                report_trouble(),
+            )
+            running = [background.create_task(each) for each in watches]
             if learner:
                 writer = Writer(plan, attempt, learner, replicas, background)
                 loop = Loop(plan, attempt, learner, replicas, rollouts, evaluation, writer, recorder)

@@ -19,6 +19,7 @@ from leanagentrl.spec.job import Job
 FORMAT = 1
 _CONTENTS = ("attempts", "checkpoints", "episodes", "evaluation", "weights", "metrics.jsonl")
 _SET_ASIDE = ".replaced"
+_FATES = ("trained", "stale", "replaced")
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,11 @@ class _Row(Struct):
     monte_carlo_tokens: float = 0
 
 
+def check_format(root: Path) -> None:
+    if (version := _read(root / "run.json", _Marker).format) != FORMAT:
+        raise InputError(f"{root} has format {version}, and this release reads format {FORMAT}; upgrade it")
+
+
 def read_progress(root: Path, job: Job) -> Progress:
     """Where a run in `root` would start from. It changes nothing, and refuses what is not this job's run."""
     spec = job.spec.document()
@@ -54,8 +60,7 @@ def read_progress(root: Path, job: Job) -> Progress:
         if root.is_file() or any((root / name).exists() for name in _CONTENTS):
             raise InputError(f"{root} holds other files, and is not a run directory; choose another")
         return Progress(spec)
-    if (version := _read(root / "run.json", _Marker).format) != FORMAT:
-        raise InputError(f"{root} has format {version}, and this release reads format {FORMAT}; upgrade it")
+    check_format(root)
     if not job.spec.tasks.train and (_checkpoints(root) or any(root.glob("episodes/*/*"))):
         raise InputError(f"{root} holds a training run; give the evaluation a directory of its own")
     if not (checkpoints := _checkpoints(root)):
@@ -218,7 +223,7 @@ class Attempt:
                     groups * msgspec.json.decode(earlier.read_bytes())["spec"]["training"]["groupSize"]
                 )
         counts = self.progress.counts
-        counts["rolled_back_episodes"] = journalled - counts["trained_episodes"] - counts["stale_episodes"]
+        counts["rolled_back_episodes"] = journalled - sum(counts[f"{fate}_episodes"] for fate in _FATES)
         if rows and "total_sampled_tokens" not in counts:  # Release 0.1 did not count them.
             counts["total_sampled_tokens"] = _tokens_in([row for _, row in rows])
 

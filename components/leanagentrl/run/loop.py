@@ -5,9 +5,9 @@ import logging
 import time
 from dataclasses import dataclass
 
-from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.errors import RunError
 from leanagentrl.learner.learner import Learner
+from leanagentrl.run.batch import Batch
 from leanagentrl.run.directory import Attempt, evaluation_is_owed
 from leanagentrl.run.evaluation import Evaluation
 from leanagentrl.run.plan import Plan
@@ -48,9 +48,9 @@ class Loop:
 
         while progress.step < job.spec.training.updates:
             with self.recorder.timing("rollouts"):
-                groups = await self.rollouts.batch(progress.step)
+                batch = await self.rollouts.batch(progress.step)
             async with self._stepping:
-                await self._update(groups)
+                await self._update(batch)
                 self.rollouts.admit(progress.step, background)
                 evaluating = evaluation_is_owed(self.attempt.root, job, progress.step)
                 last = progress.step == job.spec.training.updates
@@ -75,18 +75,19 @@ class Loop:
             await self.writer.committed()
         raise RunError(f"stopped on request; the next start carries on from step {step}")
 
-    async def _update(self, groups: list[GroupSummary]) -> None:
+    async def _update(self, batch: Batch) -> None:
         progress, started = self.attempt.progress, time.time()
+        samples = [sample for group in batch.trained for sample in group.samples]
         with self.recorder.timing("update"):
-            result = await self.learner.update([s for group in groups for s in group.samples], progress.step)
+            result = await self.learner.update(samples, progress.step)
         ended = time.time()
         self._skips_in_a_row = self._skips_in_a_row + 1 if result.skipped else 0
         if self._skips_in_a_row == MAX_SKIPS_IN_A_ROW:
             raise RunError(f"the gradient was not finite in {MAX_SKIPS_IN_A_ROW} updates in a row")
         progress.step += 1
-        progress.draws += len(groups)
+        progress.draws += len(batch.places)
         await self._publish()
-        self.recorder.record_update(groups, result, (started, ended))
+        self.recorder.record_update(batch, result, (started, ended))
 
     async def _publish(self) -> None:
         with self.recorder.timing("publishing"):

@@ -9,6 +9,7 @@ from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.episode.records import Ending, Episode
 from leanagentrl.episode.verdicts import GroupVerdict
 from leanagentrl.games.rates import game_rates
+from leanagentrl.run.batch import Batch
 from leanagentrl.verifier.base import RULES
 
 JUDGING_COUNTS = (
@@ -74,16 +75,17 @@ def sampled_tokens(groups: Sequence[GroupSummary]) -> int:
     return played + sum(game.rollout_tokens for game in games)
 
 
-def batch_shape(groups: Sequence[GroupSummary], version: int) -> dict[str, Any]:
-    """Lengths, endings and staleness of a batch that weights `version` was trained on."""
-    samples = [sample for group in groups for sample in group.samples]
-    staleness = [version - min(group.versions, default=version) for group in groups]
+def batch_shape(batch: Batch, version: int) -> dict[str, Any]:
+    """Lengths and endings are of the drawn groups, and staleness of those that `version` was trained on."""
+    samples = [sample for group in batch.drawn for sample in group.samples]
+    staleness = [version - min(group.versions, default=version) for group in batch.trained]
     return {
         "episode_steps": _mean(len(sample.advantages) for sample in samples),
         "episode_tokens": _mean(sample.length for sample in samples),
         "sampled_tokens": _mean(sample.sampled_tokens for sample in samples),
-        "signal_rate": _mean(any(sample.advantages) for sample in samples),
-        "ending_rate_by_cause": ending_rates(groups),
+        "ending_rate_by_cause": ending_rates(batch.drawn),
+        "drawn_signal_rate": _mean(any(sample.advantages) for sample in samples),
+        "signal_rate": _mean(any(each.advantages) for group in batch.trained for each in group.samples),
         "staleness_mean": _mean(staleness),
         "staleness_max": max(staleness),
     }

@@ -32,7 +32,7 @@ class TaskOrder:
         return pool[_shuffled(len(pool), f"{key}/{epoch}")[place]]
 
     def substitute(self, draw: int, number: int) -> Task:
-        """A task to take the place of one that cannot be run, and keep the mix."""
+        """A task to take the place of one that cannot be run or gave no signal, and keep the mix."""
         _, pool = self._pools[_whose_turn(self._weights, draw)[0]]
         return random.Random(f"{self._seed}/{draw}/{number}").choice(pool)
 

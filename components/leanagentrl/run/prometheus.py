@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import get_args
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -13,6 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
+from leanagentrl.run.breakdown import Role
 from leanagentrl.run.recorder import COUNTS, Row
 from leanagentrl.run.scores import Scores, read_scores
 from leanagentrl.spec.progress import PROGRESS_PATH, Progress
@@ -35,6 +37,7 @@ GAUGES = {
     "monte_carlo_tokens": "Tokens sampled by Monte Carlo rollouts, for each of the batch's games.",
     "gate_open_rate": "The share of groups in which β and γ counted.",
     "signal_rate": "The share of episodes with any advantage.",
+    "drawn_signal_rate": "The same before any group was replaced.",
     "ending_rate_by_cause": "The share of episodes that ended for each cause.",
     "episode_steps": "Mean steps in an episode.",
     "episode_tokens": "Mean tokens in an episode, context included.",
@@ -54,6 +57,10 @@ GAUGES = {
     "episodes_per_second": "The latest batch's episodes, over the time since the update before.",
     "sampled_tokens_per_second": "The same for its sampled tokens.",
     "seconds_by_activity": "What the loop did, or waited for, since the update before.",
+    "batch_seconds_by_part": "What the batch's mean episode waited for, until the batch was whole.",
+    "worker_cpu": "The share of a core that a rollout worker used, of the one that it can.",
+    "learner_idle": "The share of the last few updates' time in which the learner waited for episodes.",
+    "bottleneck_by_role": "1 for the role that holds the run back.",
     "updates_without_signal": "The latest updates in a row in which no episode had an advantage.",
     "checkpoint": "The update that a restart would begin from.",
     "attempt": "Starts of this run.",
@@ -90,6 +97,8 @@ class LatestRow(Collector):
 
     def collect(self) -> Iterator[Metric]:
         row = self._row | self._now()
+        if "bottleneck" in row:
+            row["bottleneck_by_role"] = {role: int(role == row["bottleneck"]) for role in get_args(Role)}
         for name, description in GAUGES.items():
             if isinstance(row.get(name), dict):
                 yield self._labelled(name, description, row[name])
@@ -156,7 +165,7 @@ def serve_metrics(host: str, port: int) -> Iterator[LatestRow]:
     except OSError:
         # A second run on one machine should not fail for want of a port.
         server = make_server(host, 0, answer, ThreadingWSGIServer, _QuietHandler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
     try:
         yield latest

@@ -1,7 +1,8 @@
 """Makes each step's row of metrics, and hands it to the run directory and to whoever watches."""
 
+import statistics
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, get_args
@@ -9,13 +10,15 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec.structs import asdict
 
-from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.episode.weights import Weights
 from leanagentrl.games.rates import game_rates
 from leanagentrl.learner.update import UpdateResult
+from leanagentrl.run.batch import Batch
+from leanagentrl.run.breakdown import Spent, batch_seconds, diagnose
 from leanagentrl.run.directory import Attempt
 from leanagentrl.run.evaluation import Evaluated
 from leanagentrl.run.metrics import JUDGING_COUNTS, batch_shape, pass_rate, reward_rates, sampled_tokens
+from leanagentrl.run.queues import Queues
 from leanagentrl.run.replicas import Replicas, distance
 
 Row = dict[str, Any]
@@ -26,6 +29,7 @@ COUNTS = (
     "total_sampled_tokens",
     "trained_episodes",
     "retried_episodes",
+    "replaced_episodes",
     "stale_episodes",
     "rolled_back_episodes",
     "failed_groups",
@@ -44,6 +48,10 @@ class Recorder:
         self._first_probe: list[float] = []
         self._probe_drift = 0.0
         self._spent: defaultdict[str, float] = defaultdict(float)
+        self._staleness: int = attempt.progress.spec["training"]["maxStaleness"]
+        # Batches that begin together end together, so the learner's waits come in rounds.
+        self._recent: deque[Spent] = deque(maxlen=2 * (self._staleness + 1))
+        self.queues = Queues()
         self._recorded_step = attempt.progress.step
         """Behind the run's own while new weights are written, so that it names the rates beside it."""
         self._updates_without_signal = 0
@@ -77,24 +85,30 @@ class Recorder:
         """Step 0 has no batch, so its rates are those of the held-out tasks."""
         self._record(reward_rates(held_out.groups) | _evaluation_figures(held_out))
 
-    def record_update(
-        self,
-        groups: Sequence[GroupSummary],
-        result: UpdateResult,
-        span: tuple[float, float],
-    ) -> None:
+    def record_update(self, batch: Batch, result: UpdateResult, span: tuple[float, float]) -> None:
         progress = self._attempt.progress
-        progress.counts["trained_episodes"] += sum(len(group.samples) for group in groups)
-        progress.counts["total_sampled_tokens"] += sampled_tokens(groups)
+        trained, unused = (
+            sum(len(each.samples) for each in groups) for groups in (batch.trained, batch.unused)
+        )
+        tokens = sampled_tokens([*batch.trained, *batch.unused])
+        progress.counts["trained_episodes"] += trained
+        progress.counts["replaced_episodes"] += unused
+        progress.counts["total_sampled_tokens"] += tokens
         progress.counts["skipped_updates"] += result.skipped
-        row = reward_rates(groups) | batch_shape(groups, progress.step - 1) | asdict(result)
+        row = reward_rates(batch.drawn) | batch_shape(batch, progress.step - 1) | asdict(result)
         row["update_started"], row["update_ended"] = span
-        samples = [sample for group in groups for sample in group.samples]
         seconds = time.monotonic() - self._zero - progress.seconds
-        row["episodes_per_second"] = len(samples) / seconds
-        row["sampled_tokens_per_second"] = sum(sample.sampled_tokens for sample in samples) / seconds
+        row["episodes_per_second"] = (trained + unused) / seconds
+        row["sampled_tokens_per_second"] = tokens / seconds
         self._updates_without_signal = 0 if row["signal_rate"] else self._updates_without_signal + 1
-        self._record(row)
+        self._record(row | self._breakdown(batch))
+
+    def _breakdown(self, batch: Batch) -> Row:
+        parts = batch_seconds(batch, self.queues.share(batch.seconds))
+        cpu = round(statistics.fmean(group.worker_cpu for group in batch.drawn), 3)
+        self._recent.append(Spent(self._attempt.progress.step, dict(self._spent), parts, cpu))
+        finding = diagnose(self._recent, synchronous=not self._staleness)
+        return {"batch_seconds_by_part": parts, "worker_cpu": cpu, **asdict(finding)}
 
     def record_evaluation(self, held_out: Evaluated) -> None:
         """The update's row is already written, perhaps by an earlier attempt. Watchers see it again."""

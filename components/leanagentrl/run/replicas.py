@@ -55,7 +55,7 @@ class Replicas:
         self._tolerance = training.logprob_tolerance
         self._synchronous = not training.max_staleness
         self._held: dict[str, Held] = {}
-        self._healthy: list[str] = []
+        self.healthy: list[str] = []
         self._failures: Counter[str] = Counter()
         self._resting: set[str] = set()
         """Those that failed to load since their health was last seen."""
@@ -71,7 +71,7 @@ class Replicas:
 
     @property
     def trouble(self) -> str:
-        return "waiting for an inference replica" if self._newest and not self._healthy else ""
+        return "waiting for an inference replica" if self._newest and not self.healthy else ""
 
     def offer(self, weights: Weights) -> None:
         self._newest = weights
@@ -103,17 +103,17 @@ class Replicas:
             with suppress(InfrastructureError):  # A failed look-up says nothing of the replicas.
                 urls = await self._discover()
             health = await asyncio.gather(*map(self._client.is_healthy, urls))
-            self._healthy = [url for url, alive in zip(urls, health, strict=True) if alive]
+            self.healthy = [url for url, alive in zip(urls, health, strict=True) if alive]
             # A replica that was away may have restarted on the base weights.
-            self._held = {url: held for url, held in self._held.items() if url in self._healthy}
-            self._failures = Counter({url: self._failures[url] for url in self._healthy})
+            self._held = {url: held for url, held in self._held.items() if url in self.healthy}
+            self._failures = Counter({url: self._failures[url] for url in self.healthy})
             self._resting.clear()
             self._wake.set()
-            if self._healthy:
+            if self.healthy:
                 last_ready = time.monotonic()
             elif time.monotonic() - last_ready > OUTAGE_SECONDS:
                 raise RunError(f"no inference replica has been ready for {OUTAGE_SECONDS} s")
-            await asyncio.sleep(POLL_SECONDS if self._healthy else POLL_SECONDS / 10)
+            await asyncio.sleep(POLL_SECONDS if self.healthy else POLL_SECONDS / 10)
 
     async def _follow_newest(self) -> None:
         """Replicas switch in turn, each to the weights that are newest by then, while the others serve."""
@@ -122,7 +122,7 @@ class Replicas:
                 await self._wake.wait()
                 self._wake.clear()
                 if self._frozen and self._newest:
-                    self._held = dict.fromkeys(self._healthy, Held(self._newest, []))
+                    self._held = dict.fromkeys(self.healthy, Held(self._newest, []))
                 await self._publish()
                 while (weights := self._newest) and (line := self._behind(weights)):
                     # One that serves nothing keeps no episode waiting, nor does any in a synchronous run.
@@ -133,16 +133,14 @@ class Replicas:
                     ]
                     while (await asyncio.wait(fetches[: len(turn)], timeout=POLL_SECONDS))[1]:
                         await self._publish()  # A new worker needs to hear.
-                    before = {url: self._held.pop(url, None) for url in turn if url in self._healthy}
+                    before = {url: self._held.pop(url, None) for url in turn if url in self.healthy}
                     await self._drain(list(before), background)
                     await all_or_none(self._switch(url, weights, held) for url, held in before.items())
                     await self._publish()
 
     def _behind(self, weights: Weights) -> list[str]:
         """The furthest first. One that keeps failing to load is left alone until it restarts."""
-        versions = {
-            url: self._held[url].weights.version if url in self._held else -1 for url in self._healthy
-        }
+        versions = {url: self._held[url].weights.version if url in self._held else -1 for url in self.healthy}
         able = (url for url in versions if self._failures[url] < LOAD_TRIES and url not in self._resting)
         return sorted((url for url in able if versions[url] < weights.version), key=versions.__getitem__)
 
@@ -166,7 +164,7 @@ class Replicas:
         except InfrastructureError as error:
             self._failures[url] += 1
             self._resting.add(url)
-            if min((self._failures[each] for each in self._healthy), default=0) >= LOAD_TRIES:
+            if min((self._failures[each] for each in self.healthy), default=0) >= LOAD_TRIES:
                 raise RunError(f"no replica can load weights version {weights.version}: {error}") from None
             log.warning("A replica did not load weights version %d: %s", weights.version, error)
             return

@@ -3,19 +3,24 @@
 import asyncio
 import itertools
 import logging
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from leanagentrl.concurrency import all_or_none
 from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.errors import InfrastructureError, RunError
+from leanagentrl.run.batch import Batch, Place
 from leanagentrl.run.directory import Attempt, set_aside
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
+from leanagentrl.run.replacing import Replacing, has_signal
 from leanagentrl.run.replicas import Replicas
 from leanagentrl.run.worker import GroupRequest
 from leanagentrl.run.workers import Workers
 from leanagentrl.sandbox.pulls import Pulls
+from leanagentrl.tasks.task import Task
 
 GROUP_TRIES = 3
 RETRY_SECONDS = 5.0
@@ -44,7 +49,8 @@ class Rollouts:
         self._order = TaskOrder(plan.train_tasks, self._spec.seed)
         self._counts = attempt.progress.counts
         self._first_update, self._first_draw = attempt.progress.step, attempt.progress.draws
-        self._batches: dict[int, asyncio.Task[list[GroupSummary]]] = {}
+        self._batches: dict[int, asyncio.Task[Batch]] = {}
+        self._replacing = Replacing(self._spec.training)
         self._serial = itertools.count()
         self._last_failure = ""
         self._retrying: dict[int, str] = {}
@@ -56,35 +62,67 @@ class Rollouts:
     def admit(self, version: int, background: asyncio.TaskGroup) -> None:
         """Starts each batch that weights `version` may sample."""
         training = self._spec.training
+        self._replacing.learner_is_at(version)
         for update in range(version, min(version + training.max_staleness + 1, training.updates)):
             if update not in self._batches:
                 self._batches[update] = background.create_task(self._sample_batch(update))
 
-    async def batch(self, version: int) -> list[GroupSummary]:
-        """The groups that weights `version` is trained on."""
-        return await self._batches.pop(version)
+    async def batch(self, version: int) -> Batch:
+        """What weights `version` is trained on."""
+        batch = await self._batches.pop(version)
+        self._replacing.update_began()
+        return batch
 
-    async def _sample_batch(self, update: int) -> list[GroupSummary]:
-        training = self._spec.training
-        await self._replicas.any_serving(max(0, update - training.max_staleness))
+    async def _sample_batch(self, update: int) -> Batch:
+        training, admitted = self._spec.training, time.monotonic()
+        await self._replicas.any_serving(self._oldest(update))
+        began = time.monotonic()
         first = self._first_draw + (update - self._first_update) * training.tasks_per_update
         batches = min(2, training.updates - update)  # This one, whose groups may queue, and the next.
         coming = range(first, first + batches * training.tasks_per_update)
         self.pulls.expect(needs for draw in coming for needs in self._order.task(draw).every_needs)
-        return await all_or_none(self._fill(update, first + i) for i in range(training.tasks_per_update))
+        places = await all_or_none(self._fill(update, first + i) for i in range(training.tasks_per_update))
+        return Batch(places, began - admitted, time.monotonic() - began)
 
-    async def _fill(self, update: int, draw: int) -> GroupSummary:
-        """One place in a batch. If the draw's task cannot be run, another takes its place."""
-        training = self._spec.training
-        oldest = max(0, update - training.max_staleness)
-        tasks = [self._order.task(draw), *(self._order.substitute(draw, n) for n in range(SUBSTITUTES))]
-        for task in tasks:
-            request = GroupRequest(task, training.group_size, self._spec.agent.temperature, oldest=oldest)
+    async def _fill(self, update: int, draw: int) -> Place:
+        """Its other tasks depend on the draw alone, so the order of the draws is as it would be without."""
+        others = (self._order.substitute(draw, number) for number in itertools.count())
+        drawn = await self._first_to_run(
+            update, [self._order.task(draw), *itertools.islice(others, SUBSTITUTES)]
+        )
+        unused: list[GroupSummary] = []
+        for tried, task in enumerate(others):
+            if has_signal(drawn) or not self._replacing.allows(update, tried):
+                break
             with suppress(GroupFailedError):
-                return await self.group("episodes", f"{update + 1:06d}", request)
+                fresh = await self._training_group(update, task)
+                unused.append(drawn if has_signal(fresh) else fresh)
+                set_aside(unused[-1].samples[0].path.with_suffix(".json"))
+                if has_signal(fresh):
+                    return Place(drawn, fresh, unused)
+        return Place(drawn, drawn, unused)
+
+    async def _first_to_run(self, update: int, tasks: Sequence[Task]) -> GroupSummary:
+        for task in tasks:
+            with suppress(GroupFailedError):
+                return await self._training_group(update, task)
         raise RunError(
             f"{len(tasks)} tasks in a row could not be run; the last failure: {self._last_failure}"
         )
+
+    async def _training_group(self, update: int, task: Task) -> GroupSummary:
+        size, temperature, began = (
+            self._spec.training.group_size,
+            self._spec.agent.temperature,
+            time.monotonic(),
+        )
+        request = GroupRequest(task, size, temperature, oldest=self._oldest(update))
+        group = await self.group("episodes", f"{update + 1:06d}", request)
+        self._replacing.group_took(time.monotonic() - began)
+        return group
+
+    def _oldest(self, update: int) -> int:
+        return max(0, update - self._spec.training.max_staleness)
 
     async def group(self, kind: str, name: str, request: GroupRequest) -> GroupSummary:
         """A failure of ours is counted, and never scored."""

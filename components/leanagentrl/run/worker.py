@@ -20,6 +20,7 @@ from leanagentrl.concurrency import all_or_none
 from leanagentrl.credit.estimators import advantages
 from leanagentrl.episode.journal import GroupRecord, GroupSummary, write_group
 from leanagentrl.episode.records import Episode
+from leanagentrl.episode.stopwatch import Stopwatch, one_of, spending
 from leanagentrl.episode.trace import Trace
 from leanagentrl.episode.verdicts import GroupVerdict
 from leanagentrl.episode.weights import Weights
@@ -95,12 +96,14 @@ class RolloutWorker:
         _, scorer = await self._connect()
         if not request.gated:
             scorer = replace(scorer, rewards=scorer.rewards.model_copy(update={"gate": False}))
-        started, task = time.time(), request.task
-        episodes, traces, verdict, retries = await (
-            self._play_games(task, request, scorer.verifier)
-            if isinstance(task, GameTask)
-            else self._play_shells(request, scorer)
-        )
+        started, cpu, task, stopwatch = time.time(), time.thread_time(), request.task, Stopwatch()
+        with stopwatch.running("lean"):
+            episodes, traces, verdict, retries = await (
+                self._play_games(task, request, scorer.verifier)
+                if isinstance(task, GameTask)
+                else self._play_shells(request, scorer)
+            )
+        busy = (time.thread_time() - cpu) / (time.time() - started)
         versions = np.unique(np.concatenate([trace.versions[trace.sampled] for trace in traces])).tolist()
         record = GroupRecord(
             task.name,
@@ -119,18 +122,21 @@ class RolloutWorker:
             samples = await asyncio.to_thread(write_group, path, record, traces)
         except (OSError, SafetensorError) as error:  # No other task would fare better.
             raise RunError(f"{path} cannot be written: {error}") from None
-        endings = [episode.ending for episode in episodes]
-        return GroupSummary(versions, samples, verdict, endings, retries, judging_counts(episodes, verdict))
+        endings, judging = [episode.ending for episode in episodes], judging_counts(episodes, verdict)
+        return GroupSummary(
+            versions, samples, verdict, endings, retries, judging, dict(stopwatch.seconds), busy
+        )
 
     async def _play_shells(self, request: GroupRequest, scorer: Scorer) -> _Scored:
         task = request.task
 
         async def play() -> tuple[Episode, Trace, int]:
             # The turn is kept between tries, or a retry would wait behind the whole of the next batch.
-            async with self._turns.take(task.needs) as turn:
-                played, retries = await self._insist(
-                    request, partial(self._play_once, turn, task, request.temperature)
-                )
+            with one_of(request.episodes, "slot"):
+                async with self._turns.take(task.needs) as turn:
+                    once = partial(self._play_once, turn, task, request.temperature)
+                    with spending("sandbox_start"):
+                        played, retries = await self._insist(request, once)
             return *played, retries
 
         played = await all_or_none(play() for _ in range(request.episodes))
@@ -142,12 +148,13 @@ class RolloutWorker:
         self, turn: Opener, task: Task, temperature: float, conversation: Conversation
     ) -> tuple[Episode, Trace]:
         async with shell_environment(turn, task, self._spec.sandbox) as environment:
-            if self._harness:
-                return await self._harness.play(task.instruction, environment, conversation, temperature)
-            episode = await self._agent.play(
-                task.instruction, environment, conversation, temperature, task.workflow
-            )
-            return episode, conversation.trace()
+            with spending("commands"):
+                if self._harness:
+                    return await self._harness.play(task.instruction, environment, conversation, temperature)
+                episode = await self._agent.play(
+                    task.instruction, environment, conversation, temperature, task.workflow
+                )
+                return episode, conversation.trace()
 
     async def _play_games(self, task: GameTask, request: GroupRequest, verifier: Verifier) -> _Scored:
         retries = []
@@ -156,8 +163,10 @@ class RolloutWorker:
             once = partial(
                 player.play, game, position, settings=self._spec.agent, temperature=request.temperature
             )
-            async with self._game_slots:
-                match, failures = await self._insist(request, once)
+            with one_of(request.episodes, "slot"):
+                async with self._game_slots:
+                    with spending("commands"):
+                        match, failures = await self._insist(request, once)
             retries.append(failures)
             return match
 

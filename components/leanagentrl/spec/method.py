@@ -8,6 +8,7 @@ from leanagentrl.spec.base import Section, Text
 from leanagentrl.spec.workflow import Workflow
 
 PLAN_TRIES = 2
+SPARE_TIME_REPLACEMENTS = 3
 MAX_LEAN_BYTES = 2**18
 
 
@@ -89,6 +90,9 @@ class Training(Section):
     """The least divisor of an advantage, so that a near-uniform group cannot give huge ones."""
     max_staleness: int = Field(default=1, ge=0, le=64)
     """The most updates by which a trained token's weights may lag. 0 is synchronous."""
+    replacements: int | None = Field(default=None, ge=0, le=64)
+    """Fresh groups that are tried in turn in the place of one with no signal, while its batch waits.
+    0 replaces none. The default is up to 3, and only in time that the learner spends on earlier batches."""
     learning_rate: float = Field(default=1e-6, gt=0, lt=1)
     """AdamW's learning rate."""
     schedule: Literal["constant", "linear"] = "constant"
