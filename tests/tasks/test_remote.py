@@ -2,9 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub
 import pytest
@@ -12,74 +9,42 @@ from huggingface_hub.utils import filter_repo_objects
 
 from leanagentrl.errors import InfrastructureError, InputError
 from leanagentrl.run.checks import load_tasks
+from tests.support.git_server import commit, forge
 from tests.support.jobs import make_job
 from tests.tasks.folders import write_task, zipped
 from tests.tasks.rows import bench_row, write_rows
 
 
-class Git(BaseHTTPRequestHandler):
-    def do_POST(self):
-        path, _, query = self.path.partition("?")
-        variables = {
-            "GIT_PROJECT_ROOT": str(self.server.root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-        }
-        answer = subprocess.run(
-            ["git", "http-backend"], input=self.body(), env=os.environ | variables, capture_output=True
-        )
-        self.wfile.write(b"HTTP/1.0 %s\r\n" % (b"404 No" if b"Status: 404" in answer.stdout else b"200 OK"))
-        self.wfile.write(answer.stdout)
-
-    do_GET = do_POST  # noqa: N815
-
-    def body(self):
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        while self.headers.get("Transfer-Encoding") and (size := int(self.rfile.readline(), 16)):
-            content += self.rfile.read(size + 2)[:-2]
-        return content
-
-
 @pytest.fixture
 def server(tmp_path):
-    with HTTPServer(("127.0.0.1", 0), Git) as server:
-        server.root = tmp_path
-        threading.Thread(target=server.serve_forever).start()
+    with forge(tmp_path) as server:
         yield server
-        server.shutdown()
-
-
-def commit(folder):
-    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Tasks", "--no-gpg-sign"]):
-        subprocess.run([*git, *arguments], check=True)
-    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
 
 
 def tasks_of(tmp_path, **source):
     return load_tasks(make_job(tasks={"train": [source]}).spec, tmp_path, tmp_path / "cache")[0]
 
 
-def test_an_older_commit_is_fetched_once_with_its_modes(server, tmp_path):
+def test_an_older_commit_is_fetched_once_with_its_modes_and_its_files_in_lfs(server, tmp_path):
     task = write_task(tmp_path / "repository" / "set" / "one", {"environment/run": "true"})
     (task / "environment" / "run").chmod(0o755)
+    elsewhere = write_task(tmp_path / "repository" / "elsewhere")
+    server.keep_in_lfs(task / "environment" / "run", elsewhere / "instruction.md")
     first = commit(tmp_path / "repository")
     write_task(tmp_path / "repository" / "set" / "two")
     commit(tmp_path / "repository")
-    git = {"url": f"http://127.0.0.1:{server.server_port}/repository", "commit": first, "path": "set"}
+    git = {"url": f"{server.url}/repository", "commit": first, "path": "set"}
     (fetched,) = tasks_of(tmp_path, git=git)
     assert (fetched.name, os.access(fetched.place.files / "run", os.X_OK)) == ("one", True)
+    assert (fetched.place.files / "run").read_text() == "true"
+    assert sum(path.endswith("/objects/batch") for path, _ in server.requests) == 1
     server.root = tmp_path / "gone"
     assert tasks_of(tmp_path, git=git) == [fetched]
 
 
 def test_what_is_wrong_with_a_repository_is_named(server, tmp_path):
     task = write_task(tmp_path / "repository" / "one")
-    git = {"url": f"http://127.0.0.1:{server.server_port}/repository", "commit": commit(task.parent)}
+    git = {"url": f"{server.url}/repository", "commit": commit(task.parent)}
     (task / "instruction.md").unlink()
     (task / "instruction.md").symlink_to("../../../../secret")
     for change, error, message in [
