@@ -29,7 +29,7 @@ class Victim:
             model={"name": model},
             tasks={"train": [{"path": name}]},
             agent={"actions": "command", "maxSteps": 2, "maxReplyTokens": 1, "maxContextTokens": 512},
-            training={"updates": updates, "tasksPerUpdate": 1, "groupSize": GROUP_SIZE},
+            training={"updates": updates, "tasksPerUpdate": 1, "groupSize": GROUP_SIZE, "replacements": 0},
             verifier={"processes": 1},
             sandbox={"cpus": 0.05, "memory": "256Mi", "disk": "64Mi"},
             **spec,

@@ -54,7 +54,7 @@ def judged_job():
         "spec.agent.maxSteps=4",
         "spec.agent.maxReplyTokens=24",
         "spec.agent.temperature=0.01",
-        "spec.training={updates: 1, tasksPerUpdate: 1, groupSize: 2, maxStaleness: 0}",
+        "spec.training={updates: 1, tasksPerUpdate: 1, groupSize: 2, maxStaleness: 0, replacements: 0}",
         "spec.rewards.lean={path: rules.lean}",
         "spec.backoffLimit=0",
     )

@@ -118,7 +118,7 @@ def test_a_job_that_loses_a_learner_resumes_from_its_checkpoint(release, run):
 
 def test_the_game_is_played_and_paid_by_the_verifier_pods(run):
     groups = map(read_group, run.folder.glob("episodes/*/*.json"))
-    assert sum("tic-tac-toe" in group.task for group in groups) >= UPDATES
+    assert {"tic-tac-toe" in group.task for group in groups} == {True, False}
     assert any(0 < (row.get("valid_rate") or 0) < 1 for row in read_metrics(run.folder))
 
 

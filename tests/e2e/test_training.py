@@ -21,6 +21,7 @@ JOB = small_job(
     f"spec.training.updates={UPDATES}",
     "spec.training.tasksPerUpdate=2",
     "spec.training.groupSize=6",
+    "spec.training.replacements=0",  # They would take the learner's cores.
     "spec.inference.engine=vllm",
     "spec.inference.vllmArgs=[--enforce-eager]",
     # In bfloat16, rounding moves a log-probability as far as a few updates do, and would hide stale weights.
