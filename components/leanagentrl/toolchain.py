@@ -15,6 +15,7 @@ from leanagentrl.errors import InfrastructureError
 
 LEAN_VERSION = "4.33.0"
 BUBBLEWRAP_VERSION = "0.11.1"
+SCRATCH_VARIABLE = "LARL_SCRATCH"
 
 _CHANNEL = "conda-forge"
 _INSTALL_SECONDS = 3600
@@ -23,6 +24,11 @@ _VERSION_SECONDS = 30
 
 def cache_dir() -> Path:
     return Path(os.environ.get("LARL_CACHE") or user_cache_path("leanagentrl")).expanduser().absolute()
+
+
+def scratch_dir() -> str | None:
+    """Where temporary files go in a local run, which removes them however it ends."""
+    return os.environ.get(SCRATCH_VARIABLE)
 
 
 def lean_bin() -> Path:

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from leanagentrl.cli.scores import show_scores
 from leanagentrl.run.directory import evaluation_is_due
+from leanagentrl.run.interrupts import STOPPED
 from leanagentrl.run.recorder import Row, Watcher
 from leanagentrl.spec.job import Job
 
@@ -86,7 +87,7 @@ def live_view(job: Job, stderr: bool = False) -> Iterator[Watcher]:
     try:
         yield view.watch if job.spec.tasks.train else partial(show_scores, console=console)
     except KeyboardInterrupt:
-        console.print("Stopped. Run the same command to carry on.")
+        console.print(STOPPED)
         raise
     finally:
         view.progress.stop()

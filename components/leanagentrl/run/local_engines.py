@@ -7,9 +7,9 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from leanagentrl.errors import InputError, RunError
@@ -33,39 +33,51 @@ def check_engines(spec: JobSpec) -> None:
 class _Replica:
     role: EngineRole
     port: int
-    process: subprocess.Popen[bytes]
     log: Path
+    processes: list[subprocess.Popen[bytes]] = field(default_factory=list)
 
-
-class LocalEngines:
-    def __init__(self, secret: str, logs: Path) -> None:
-        self._secret = secret
-        self._logs = logs
-        self._replicas: list[_Replica] = []
-
-    def start(self, engine: Engine, model: Path, environment: Mapping[str, str]) -> None:
-        """Starts one more replica. It ends with this process, however that ends."""
-        index, port = len(self.urls(engine.role)), self._free_port()
-        # Replicas with one seed would give a group's episodes the same replies.
-        command = [
-            *engine.command(sys.executable, str(model), HOST, port),
-            f"--seed={engine.spec.seed + index}",
-        ]
-        own = {**engine.environment, "VLLM_HOST_IP": HOST, engine.secret_variable: self._secret}
-        log = self._logs / f"{engine.role}-{index}.log"
-        log.parent.mkdir(parents=True, exist_ok=True)
+    def spawn(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         prctl = ctypes.CDLL(None).prctl
-        with log.open("ab") as output:
+        with self.log.open("ab") as output:
             process = subprocess.Popen(
                 command,
-                env={**os.environ, **own, **environment},
+                env={**os.environ, **environment},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
                 preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
             )
-        self._replicas.append(_Replica(engine.role, port, process, log))
+        self.processes.append(process)
+
+
+class LocalEngines:
+    def __init__(self, secret: str, logs: Path, private: Path) -> None:
+        """No other user may enter the folder `private`."""
+        self._secret = secret
+        self._logs = logs
+        self._private = private
+        self._replicas: list[_Replica] = []
+
+    def start(self, engine: Engine, model: Path, environment: Mapping[str, str]) -> None:
+        """Starts one more replica. It ends with this process, however that ends."""
+        index = len(self.urls(engine.role))
+        name = f"{engine.role}-{index}"
+        replica = _Replica(engine.role, self._free_port(), self._logs / f"{name}.log")
+        self._replicas.append(replica)
+        self._logs.mkdir(parents=True, exist_ok=True)
+        command = engine.command(sys.executable, str(model), HOST, replica.port)
+        # Replicas with one seed would give a group's episodes the same replies.
+        command.append(f"--seed={engine.spec.seed + index}")
+        if engine.settings.uses_vllm:
+            # Every user of the machine can reach a port, so vLLM has none, and the guard takes its place.
+            way_in = self._private / name
+            command.append(f"--uds={way_in}")
+            guard = [sys.executable, "-m", "leanagentrl.inference.guard", f"--socket={way_in}"]
+            guard += [f"--engine=http://{HOST}", f"--host={HOST}", f"--port={replica.port}"]
+            replica.spawn(guard, {"LARL_SECRET": self._secret})
+        own = {**engine.environment, "VLLM_HOST_IP": HOST, engine.secret_variable: self._secret}
+        replica.spawn(command, {**own, **environment})
 
     def urls(self, role: EngineRole) -> list[str]:
         return [f"http://{HOST}:{each.port}" for each in self._replicas if each.role == role]
@@ -73,12 +85,12 @@ class LocalEngines:
     async def inference_urls(self) -> list[str]:
         """Raises RunError once a replica of either role has ended."""
         for each in self._replicas:
-            if (status := each.process.poll()) is not None:
-                raise RunError(f"one of the {each.role} replicas ended with status {status}; see {each.log}")
+            if ends := [status for process in each.processes if (status := process.poll()) is not None]:
+                raise RunError(f"one of the {each.role} replicas ended with status {ends[0]}; see {each.log}")
         return self.urls("inference")
 
     def close(self) -> None:
-        processes = [each.process for each in self._replicas]
+        processes = [process for each in self._replicas for process in each.processes]
         for process in processes:
             process.terminate()
         for process in processes:

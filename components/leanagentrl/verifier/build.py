@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
-from rich.console import Console
 
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.toolchain import cache_dir, lean_bin
@@ -89,9 +88,10 @@ def _target(custom: CustomLean | None) -> Path:
 
 
 def _build(toolchain: Path, folder: Path, custom: CustomLean | None) -> None:
-    console = Console(stderr=True)
-    console.print(f"Compiling the Lean verifier into {folder}", markup=False, soft_wrap=True)
-    with console.status("lake build"), TemporaryDirectory(dir=folder.parent, prefix="build-") as scratch:
+    print(f"Compiling the Lean verifier into {folder}", file=sys.stderr, flush=True)
+    for abandoned in folder.parent.glob(f"{folder.name}-*"):  # By a build that was killed.
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=f"{folder.name}-") as scratch:
         project, finished = Path(scratch, "project"), Path(scratch, "finished")
         write_project(project, custom)
         lake(toolchain, project, "build", "Custom")  # First, so that a user soon sees a mistake.
