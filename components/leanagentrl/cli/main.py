@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,24 +14,28 @@ from leanagentrl.cli.audit_oracle import audit_oracle
 from leanagentrl.cli.eval import evaluate
 from leanagentrl.cli.export import export
 from leanagentrl.cli.export_verdict import prove
+from leanagentrl.cli.init import init
 from leanagentrl.cli.options import Manifest, MetricsPort, Overrides, about
 from leanagentrl.cli.report import report
 from leanagentrl.cli.score import score
 from leanagentrl.cli.tasks import tasks as task_commands
+from leanagentrl.cli.validate import validate
 from leanagentrl.cli.warm_start import warm_start
 from leanagentrl.errors import InfrastructureError, InputError, RunError
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
 
+_LIGHT_COMMANDS = ("validate", "score", "prove", "audit")
+
 app = typer.Typer(
     help="Train terminal agents by reinforcement learning, with process rewards verified by Lean.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
 
 
-@app.command()
 def run(
     manifest: Manifest,
     directory: Annotated[
@@ -52,44 +55,6 @@ def run(
         run_locally(job, manifest.parent, directory.resolve(), metrics_port, watcher)
 
 
-@app.command()
-def validate(
-    manifest: Manifest,
-    overrides: Overrides = None,
-    cluster: Annotated[
-        bool,
-        typer.Option("--cluster", help="The tasks and the model are on a cluster: do not look for them."),
-    ] = False,
-) -> None:
-    """Check a manifest, its tasks and its model, without training."""
-    job = read_yaml(manifest, Job, overrides or ())
-
-    from leanagentrl.run.checks import check_judge_is_named, check_with_lean, load_tasks
-    from leanagentrl.run.model_files import check_models
-    from leanagentrl.toolchain import cache_dir
-    from leanagentrl.verifier.build import is_built
-    from leanagentrl.verifier.custom import read_custom
-    from leanagentrl.verifier.pool import LeanPool
-
-    with about(manifest):
-        train, held_out = (
-            ([], []) if cluster else load_tasks(job.spec, manifest.parent, cache_dir() / "tasks")
-        )
-        if not cluster:
-            check_models(job.spec, manifest.parent)
-        check_judge_is_named(job.spec, train + held_out)
-        lean = job.spec.rewards.lean
-        lean_is_away = cluster and lean and lean.path
-        custom = None if lean_is_away else read_custom(lean, manifest.parent)
-        if (custom or is_built()) and not lean_is_away:
-            check_with_lean(job.spec, train + held_out, partial(LeanPool, 1, custom))
-    tasks = "" if cluster else f": {len(train)} tasks to train on, {len(held_out)} held out"
-    print(f"{manifest} is valid{tasks}.")
-    if not (custom or is_built()):
-        print("Lean is not installed yet. It will check the reward weights and workflows when a run starts.")
-
-
-@app.command()
 def render(manifest: Manifest, overrides: Overrides = None) -> None:
     """Print the Kubernetes objects that the operator would create."""
     from leanagentrl.manifests import children
@@ -102,10 +67,20 @@ def render(manifest: Manifest, overrides: Overrides = None) -> None:
     yaml.dump_all(children.render(read_yaml(manifest, Job, overrides or ()), Settings()), sys.stdout)
 
 
-app.command("eval")(evaluate)
-app.add_typer(task_commands, name="tasks")
-for command in (export, score, report, audit, prove, audit_oracle, warm_start):
+for command in (init, validate, run, render):
     app.command()(command)
+app.command("eval")(evaluate)
+for command in (report, export, score, prove, audit, audit_oracle, warm_start):
+    app.command()(command)
+app.add_typer(task_commands, name="tasks")
+
+
+def _lacking(error: ModuleNotFoundError, command: str) -> str:
+    extra = "verifier" if command in _LIGHT_COMMANDS else "all"
+    return (
+        f"`larl {command}` needs the `{extra}` extra ({error}); "
+        f"install again in the same way, as leanagentrl[{extra}]"
+    )
 
 
 def main() -> None:
@@ -114,7 +89,7 @@ def main() -> None:
     try:
         app()
     except ModuleNotFoundError as error:
-        sys.exit(f"error: {error}; install leanagentrl with its `all` extra")
+        sys.exit(f"error: {_lacking(error, sys.argv[1])}")
     except (InputError, InfrastructureError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _SWEEP_SECONDS = 10
-# A socket's path has at most 107 bytes, and Ray's take 82 beyond this folder's.
+# A socket's path has at most 107 bytes, and Ray's are about 80 longer than the folder's parent.
 _LONGEST_PARENT = 24
 
 

@@ -1,0 +1,34 @@
+"""A command's start is as slow as what it imports."""
+
+import subprocess
+import sys
+
+import pytest
+
+from leanagentrl.verifier.build import executable
+from tests.support.jobs import DEMO
+
+SLOW = {"torch", "transformers", "ray", "numpy", "aiohttp", "kubernetes", "pyarrow", "swebench", "rattler"}
+LARL = "from leanagentrl.cli.main import main; main()"
+
+
+def imported(program, *arguments):
+    command = [sys.executable, "-X", "importtime", "-c", program, *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    modules = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+    assert "leanagentrl" in modules
+    return modules
+
+
+def test_help_imports_nothing_slow():
+    assert imported(LARL, "--help") & {*SLOW, "huggingface_hub", "lean_interact"} == set()
+
+
+def test_validate_imports_nothing_slow():
+    executable()
+    assert imported(LARL, "validate", DEMO) & SLOW == set()
+
+
+@pytest.mark.parametrize("module", ["run.coordinator"])
+def test_the_coordinator_leaves_torch_to_the_learner(module):
+    assert "torch" not in imported(f"import leanagentrl.{module}")
