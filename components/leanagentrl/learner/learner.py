@@ -12,7 +12,6 @@ from ray.exceptions import RayError, RayTaskError
 from leanagentrl.episode.journal import Sample
 from leanagentrl.episode.weights import Weights
 from leanagentrl.errors import InputError, RunError
-from leanagentrl.learner.rank import Rank
 from leanagentrl.learner.update import Capacity, UpdateResult, plan_update
 from leanagentrl.manifests.ray import NODE_WAIT_SECONDS
 from leanagentrl.spec.job import JobSpec
@@ -22,15 +21,22 @@ CALL_SECONDS = 86_400
 _WAITING = "waiting"
 
 
-class RankActor(Rank):
+class RankActor:
+    """It holds a rank and is not one, or the coordinator would import torch to name it."""
+
     def __init__(self, spec: JobSpec, rank: int) -> None:
-        super().__init__(spec, rank, gpu_index(ray.get_gpu_ids(), os.environ.get("CUDA_VISIBLE_DEVICES")))
+        from leanagentrl.learner.rank import Rank
+
+        self._rank = Rank(spec, rank, gpu_index(ray.get_gpu_ids(), os.environ.get("CUDA_VISIBLE_DEVICES")))
+
+    def call(self, method: str, *arguments: object) -> object:
+        return getattr(self._rank, method)(*arguments)
 
     def is_placed(self) -> None:
         """Ray answers once the rank has a node."""
 
     def meeting_point(self) -> tuple[str, int]:
-        return self.listen(ray.util.get_node_ip_address())
+        return self._rank.listen(ray.util.get_node_ip_address())
 
 
 class Learner:
@@ -49,28 +55,33 @@ class Learner:
     async def start(self, model: Path, checkpoint: Path | None) -> None:
         await _together(map(self._place, self._ranks), NODE_WAIT_SECONDS)
         address = await _together([self._ranks[0].meeting_point.remote()], START_SECONDS)
-        starts = (rank.start.remote(address, model, checkpoint) for rank in self._ranks)
+        starts = (rank.call.remote("start", address, model, checkpoint) for rank in self._ranks)
         self._capacity: Capacity = await _together(starts, START_SECONDS)
 
     async def update(self, samples: Sequence[Sample], version: int) -> UpdateResult:
         update, plans = plan_update(self._spec, samples, version, self._capacity, must_agree=not self._agreed)
-        calls = (rank.update.remote(update, plan) for rank, plan in zip(self._ranks, plans, strict=True))
+        calls = (
+            rank.call.remote("update", update, plan) for rank, plan in zip(self._ranks, plans, strict=True)
+        )
         result: UpdateResult = await _together(calls)
         self._agreed |= result.logprob_gap is not None
         return result
 
     async def start_publishing(self, version: int, folder: Path, probe: list[int]) -> Weights:
         """Returns once the ranks hold a copy. The folder is whole only after `written`."""
-        logprobs = await _together(rank.start_publishing.remote(folder, probe) for rank in self._ranks)
+        logprobs = await _together(
+            rank.call.remote("start_publishing", folder, probe) for rank in self._ranks
+        )
         return Weights(version, folder, probe, logprobs)
 
     async def start_saving(self, checkpoint: Path) -> None:
         """Likewise. One checkpoint is written at a time."""
-        await _together(rank.start_saving.remote(checkpoint) for rank in self._ranks)
+        await _together(rank.call.remote("start_saving", checkpoint) for rank in self._ranks)
 
     async def written(self, path: Path) -> None:
         """Answers during an update too."""
-        await _together(rank.finish.options(concurrency_group=_WAITING).remote(path) for rank in self._ranks)
+        beside = (rank.call.options(concurrency_group=_WAITING) for rank in self._ranks)
+        await _together(call.remote("finish", path) for call in beside)
 
     def close(self) -> None:
         for rank in self._ranks:
