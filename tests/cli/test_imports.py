@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from leanagentrl.verifier.build import executable
 from tests.support.jobs import DEMO
 
@@ -29,6 +27,5 @@ def test_validate_imports_nothing_slow():
     assert imported(LARL, "validate", DEMO) & SLOW == set()
 
 
-@pytest.mark.parametrize("module", ["run.coordinator"])
-def test_the_coordinator_leaves_torch_to_the_learner(module):
-    assert "torch" not in imported(f"import leanagentrl.{module}")
+def test_a_local_run_imports_ray_only_once_it_has_bound_it_to_loopback():
+    assert imported("import leanagentrl.cli.live, leanagentrl.run.local") & {"ray", "torch"} == set()

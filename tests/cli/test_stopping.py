@@ -62,12 +62,15 @@ def test_a_download_in_another_thread_does_not_hold_up_the_stop(stop):
             process.kill()
 
 
-def test_ctrl_c_while_ray_starts_leaves_no_process_and_no_file(tmp_path):
+def test_ray_starts_on_loopback_without_torch_and_ctrl_c_then_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER")  # As a user would not have it.
     run = Run(write_job(tmp_path), tmp_path / "run")
     with run.started():
         run.reach(lambda: any("raylet" in command_line(each) for each in run.descendants))
         scratch = Path(run.child("raylet").environ()["LARL_SCRATCH"])
         assert scratch.parent in (Path(tempfile.gettempdir()), Path("/tmp"))
+        assert "--node_ip_address=127.0.0.1" in run.child("raylet").cmdline()
+        assert not any("libtorch" in each.path for each in run.process.memory_maps())
         assert any(scratch.glob("session_*/logs"))
         run.process.send_signal(signal.SIGINT)
     assert (run.process.returncode, scratch.exists()) == (130, False)

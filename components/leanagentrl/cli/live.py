@@ -1,10 +1,12 @@
 """The terminal view of `larl run`: a row for each step, over a progress bar that holds the latest rates."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.logging import RichHandler
@@ -13,8 +15,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from leanagentrl.cli.scores import show_scores
 from leanagentrl.run.directory import evaluation_is_due
 from leanagentrl.run.interrupts import STOPPED
-from leanagentrl.run.recorder import Row, Watcher
 from leanagentrl.spec.job import Job
+
+if TYPE_CHECKING:
+    from leanagentrl.run.recorder import Row, Watcher
 
 _COLUMNS = (
     ("step", "step", "d"),

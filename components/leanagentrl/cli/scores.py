@@ -1,10 +1,16 @@
 """An evaluation as a table."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from rich.console import Console
 
 from leanagentrl.cli.terminal import allow_any_text, printable
-from leanagentrl.run.recorder import Row
 from leanagentrl.run.scores import Scores, read_scores
+
+if TYPE_CHECKING:
+    from leanagentrl.run.recorder import Row
 
 _SHOWN_FAILURES = 10
 _RATES = {"β": "beta_rate", "γ": "gamma_rate"}

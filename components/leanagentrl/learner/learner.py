@@ -12,6 +12,7 @@ from ray.exceptions import RayError, RayTaskError
 from leanagentrl.episode.journal import Sample
 from leanagentrl.episode.weights import Weights
 from leanagentrl.errors import InputError, RunError
+from leanagentrl.imports import lasting_objects
 from leanagentrl.learner.update import Capacity, UpdateResult, plan_update
 from leanagentrl.manifests.ray import NODE_WAIT_SECONDS
 from leanagentrl.spec.job import JobSpec
@@ -25,7 +26,8 @@ class RankActor:
     """It holds a rank and is not one, or the coordinator would import torch to name it."""
 
     def __init__(self, spec: JobSpec, rank: int) -> None:
-        from leanagentrl.learner.rank import Rank
+        with lasting_objects():
+            from leanagentrl.learner.rank import Rank
 
         self._rank = Rank(spec, rank, gpu_index(ray.get_gpu_ids(), os.environ.get("CUDA_VISIBLE_DEVICES")))
 

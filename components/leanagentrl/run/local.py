@@ -1,4 +1,8 @@
-"""Wires a run on one machine: embedded Ray, bubblewrap, child processes for inference and Lean."""
+"""Wires a run on one machine: embedded Ray, bubblewrap, child processes for inference and Lean.
+
+Ray reads its settings as it is imported, so what imports it waits until they are in the environment."""
+
+from __future__ import annotations
 
 import logging
 import os
@@ -7,27 +11,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from leanagentrl.errors import InputError
+from leanagentrl.imports import import_transformers_without_models, lasting_objects
 from leanagentrl.manifests.engines import engines
 from leanagentrl.run.directory import is_complete
-from leanagentrl.run.evaluation import finished_evaluation
 from leanagentrl.run.interrupts import stopping_promptly
 from leanagentrl.run.judge_pool import pool_access
 from leanagentrl.run.local_engines import HOST, LocalEngines, check_engines
 from leanagentrl.run.local_ray import embedded_ray, loopback_environment
 from leanagentrl.run.placement import place
 from leanagentrl.run.plan import fetch_weights, make_plan
-from leanagentrl.run.recorder import Watcher
 from leanagentrl.run.sweeper import swept_folder
 from leanagentrl.run.wiring import Wiring
 from leanagentrl.sandbox.local import local_sandboxes
-from leanagentrl.spec.job import Job
+from leanagentrl.spec.job import Job, JobSpec
 from leanagentrl.toolchain import SCRATCH_VARIABLE, cache_dir
 from leanagentrl.verifier.custom import read_custom
 from leanagentrl.verifier.pool import LeanPool
+
+if TYPE_CHECKING:
+    from leanagentrl.run.recorder import Watcher
 
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and either under WSL.
 
@@ -50,7 +57,13 @@ def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watche
     with ExitStack() as stack:
         with stopping_promptly():
             scratch = stack.enter_context(swept_folder(SCRATCH_VARIABLE))
+            if not _has_own_code(spec):
+                import_transformers_without_models()
             plan = make_plan(job, base, sandboxes, verifier, cache_dir() / "tasks")
+            with lasting_objects():
+                from leanagentrl.run.coordinator import coordinate
+                from leanagentrl.run.evaluation import finished_evaluation
+
             if not spec.tasks.train and (row := finished_evaluation(plan, directory)):
                 log.info("The evaluation in %s is complete", directory)
                 watcher(row)
@@ -65,8 +78,6 @@ def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watche
             log.info("Starting Ray and the job's processes")
             stack.enter_context(embedded_ray(ranks + spec.rollout.replicas, len(placement.learner), scratch))
 
-        from leanagentrl.run.coordinator import coordinate  # It imports Ray.
-
         # An actor with variables of its own cannot take one of the processes that Ray has ready.
         on_the_cpu = {"runtime_env": {"env_vars": _showing([])}} if gpus else {}
         wiring = Wiring(
@@ -80,6 +91,11 @@ def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watche
             pool_access(replicas.urls("judge"), secret) if plan.judge_model else plan.endpoint,
         )
         coordinate(plan, directory, wiring, watcher)
+
+
+def _has_own_code(spec: JobSpec) -> bool:
+    """A user's game runs in this process too, and may want a model."""
+    return any(each.game and not each.game.builtin for each in spec.tasks.train + spec.tasks.eval)
 
 
 def _count_gpus() -> int:

@@ -20,7 +20,7 @@ def loopback_environment(secret: str) -> dict[str, str]:
 
 @contextmanager
 def embedded_ray(actors: int, gpus: int, scratch: Path) -> Iterator[None]:
-    import ray  # It reads its settings from the environment as it is imported.
+    import ray  # Not before the environment is set.
 
     try:
         ray.init(
