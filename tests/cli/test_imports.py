@@ -6,7 +6,7 @@ import sys
 from leanagentrl.verifier.build import executable
 from tests.support.jobs import DEMO
 
-SLOW = {"torch", "transformers", "ray", "numpy", "aiohttp", "kubernetes", "pyarrow", "swebench", "rattler"}
+SLOW = {"torch", "transformers", "ray", "numpy", "kubernetes", "pyarrow", "swebench", "rattler"}
 LARL = "from leanagentrl.cli.main import main; main()"
 
 

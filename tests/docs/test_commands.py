@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, groupby, pairwise
 
 import pytest
 import typer
@@ -23,13 +23,13 @@ OUR_PATH = re.compile(r"(examples|charts|images|benchmarks|tests|crds)(/[\w./-]+
 def commands(page):
     """Each as its words, without the variables that are set before it."""
     for block in fenced(page, "sh"):
-        for line in block.replace("\\\n", " ").splitlines():
-            reader = shlex.shlex(line, posix=True, punctuation_chars=True)
-            reader.whitespace_split = True
-            for command in "\0".join(reader).replace("\0|\0", "\0&&\0").split("\0&&\0"):
-                command = re.sub(r"\0>+\0[^\0]*", "", command)
-                if words := list(dropwhile(re.compile(r"\w+=|$").match, command.split("\0"))):
-                    yield [words[0].removeprefix(".venv/bin/"), *words[1:]]
+        reader = shlex.shlex(
+            block.replace("\\\n", " ").replace("\n", "\n ; "), posix=True, punctuation_chars=True
+        )
+        reader.whitespace_split = True
+        for ends, group in groupby(reader, {";", "|", "&&", ">", ">>"}.__contains__):
+            if not ends and (words := list(dropwhile(re.compile(r"\w+=").match, group))):
+                yield [words[0].removeprefix(".venv/bin/"), *words[1:]]
 
 
 def mentions(page):

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from leanagentrl.spec.job import Job, JobSpec
 from leanagentrl.spec.reading import _fields_beside, validate
 from leanagentrl.spec.workflow import Workflow
+from leanagentrl.tasks.config import TaskConfig
 from tests.docs.pages import PAGES, each_page, fenced, inline
 from tests.docs.test_commands import VALUES
 from tests.support.jobs import job_document
@@ -53,4 +54,5 @@ def test_each_field_in_the_text_exists(page):
     in_the_spec = [path for path in paths if path[0] in SPEC_FIELDS]
     unknown = [path for path in in_the_spec if path[-1] not in _fields_beside(path, JobSpec)]
     # A task's own settings and the chart's values have sections of the same names.
-    assert [".".join(path) for path in unknown if path[0] not in VALUES and "_" not in path[-1]] == []
+    unknown = [path for path in unknown if path[-1] not in _fields_beside(path, TaskConfig)]
+    assert [".".join(path) for path in unknown if path[-1] not in VALUES.get(path[0], ())] == []

@@ -16,19 +16,20 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from leanagentrl.errors import InputError
-from leanagentrl.imports import import_transformers_without_models, lasting_objects
+from leanagentrl.imports import lasting_objects
 from leanagentrl.manifests.engines import engines
 from leanagentrl.run.directory import is_complete
 from leanagentrl.run.interrupts import stopping_promptly
 from leanagentrl.run.judge_pool import pool_access
 from leanagentrl.run.local_engines import HOST, LocalEngines, check_engines
 from leanagentrl.run.local_ray import embedded_ray, loopback_environment
+from leanagentrl.run.own_code import spare_torch
 from leanagentrl.run.placement import place
 from leanagentrl.run.plan import fetch_weights, make_plan
 from leanagentrl.run.sweeper import swept_folder
 from leanagentrl.run.wiring import Wiring
 from leanagentrl.sandbox.local import local_sandboxes
-from leanagentrl.spec.job import Job, JobSpec
+from leanagentrl.spec.job import Job
 from leanagentrl.toolchain import SCRATCH_VARIABLE, cache_dir
 from leanagentrl.verifier.custom import read_custom
 from leanagentrl.verifier.pool import LeanPool
@@ -57,8 +58,7 @@ def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watche
     with ExitStack() as stack:
         with stopping_promptly():
             scratch = stack.enter_context(swept_folder(SCRATCH_VARIABLE))
-            if not _has_own_code(spec):
-                import_transformers_without_models()
+            spare_torch(spec)
             plan = make_plan(job, base, sandboxes, verifier, cache_dir() / "tasks")
             with lasting_objects():
                 from leanagentrl.run.coordinator import coordinate
@@ -91,11 +91,6 @@ def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watche
             pool_access(replicas.urls("judge"), secret) if plan.judge_model else plan.endpoint,
         )
         coordinate(plan, directory, wiring, watcher)
-
-
-def _has_own_code(spec: JobSpec) -> bool:
-    """A user's game runs in this process too, and may want a model."""
-    return any(each.game and not each.game.builtin for each in spec.tasks.train + spec.tasks.eval)
 
 
 def _count_gpus() -> int:

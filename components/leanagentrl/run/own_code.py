@@ -1,0 +1,10 @@
+"""Whether a process of a run can do without torch."""
+
+from leanagentrl.imports import import_transformers_without_models
+from leanagentrl.spec.job import JobSpec
+
+
+def spare_torch(spec: JobSpec) -> None:
+    """For the coordinator and the rollout workers. A user's game runs in both, and may want a model."""
+    if not any(each.game and not each.game.builtin for each in spec.tasks.train + spec.tasks.eval):
+        import_transformers_without_models()
