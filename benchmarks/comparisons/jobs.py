@@ -34,7 +34,7 @@ def job_spec(contest: Contest, arm: Arm, folder: Path, model: Path) -> dict[str,
         "agent": agent,
         "sandbox": {"commandSeconds": 60, "cpus": 0.05, "memory": "256Mi", "disk": "64Mi"},
         "rewards": arm.rewards,
-        "training": {"updates": updates, **sizes, **arm.training},
+        "training": {"updates": updates, "replacements": 0, **sizes, **arm.training},
         "evaluation": {"every": updates // EVALUATIONS},
         "checkpoints": {"keep": 1},
     }

@@ -39,6 +39,7 @@ class Row(Struct, frozen=True):
     eval_completion_rate: float | None = None
     sampled_tokens: float = 0
     monte_carlo_tokens: float = 0
+    total_sampled_tokens: int | None = None
     beta_rate_by_stage: dict[str, float] = {}
     gamma_rate_by_rule: dict[str, float] = {}
     ending_rate_by_cause: dict[str, float] = {}

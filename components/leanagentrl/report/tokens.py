@@ -9,11 +9,15 @@ from leanagentrl.report.curves import Row
 
 
 def tokens_by_update(rows: Sequence[Row]) -> dict[int, float]:
+    """Rows of earlier releases have no running total."""
     spent = (
         (row.trained_episodes - before.trained_episodes) * (row.sampled_tokens + row.monte_carlo_tokens)
         for before, row in pairwise([Row(0, 0, 0), *rows])
     )
-    return dict(zip((row.step for row in rows), accumulate(spent), strict=True))
+    return {
+        row.step: row.total_sampled_tokens or added
+        for row, added in zip(rows, accumulate(spent), strict=True)
+    }
 
 
 def resampled(curve: Mapping[int, float], rows: Sequence[Row], gap: int) -> dict[int, float]:
