@@ -948,6 +948,11 @@ spec:
                     maximum: 64
                     minimum: 0
                     type: integer
+                  replacements:
+                    description: Fresh groups that are tried in turn in the place of one with no signal, while its batch waits. 0 replaces none. The default is up to 3, and only in time that the learner spends on earlier batches.
+                    maximum: 64
+                    minimum: 0
+                    type: integer
                   learningRate:
                     default: 1e-06
                     description: AdamW's learning rate.
