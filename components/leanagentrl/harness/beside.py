@@ -18,6 +18,7 @@ from leanagentrl.gateway.server import as_json, body_of
 from leanagentrl.harness.launch import INSTRUCTION, LOG, LOG_BYTES, Exit, Launch
 from leanagentrl.harness.session import Session
 from leanagentrl.harness.workspace import Workspace
+from leanagentrl.toolchain import scratch_dir
 
 _POLL_SECONDS = 0.1
 _KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
@@ -50,7 +51,9 @@ def sandbox_route(session: Session, workspace: Workspace) -> web.RouteDef:
 async def run_beside(launch: Launch) -> Exit:
     """It has none of the worker's variables but PATH, and an empty folder for a home."""
     try:
-        with tempfile.TemporaryDirectory(prefix="larl-harness-", ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(
+            prefix="larl-harness-", dir=scratch_dir(), ignore_cleanup_errors=True
+        ) as folder:
             ended = await _run(launch, Path(folder))
     except OSError as error:
         raise InfrastructureError(f"the harness could not be run: {error}") from error

@@ -16,6 +16,7 @@ from leanagentrl.sandbox.base import SandboxRuinedError
 from leanagentrl.sandbox.child import Child
 from leanagentrl.sandbox.container_engine import CALL_SECONDS, Engine
 from leanagentrl.spec.base import size_bytes
+from leanagentrl.toolchain import scratch_dir
 
 DISK_POLL_SECONDS = 10.0
 
@@ -84,7 +85,7 @@ async def running(engine: Engine, arguments: Sequence[str]) -> AsyncIterator[Con
     clients: list[Child] = []
     async with AsyncExitStack() as stack:
         try:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="larl-"))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="larl-", dir=scratch_dir()))
             keeper = stack.enter_context(Child(["sh", "-c", _KEEPER, "sh", engine.program, name, *arguments]))
             stack.push_async_callback(_remove, name, keeper, clients)
             async with asyncio.timeout(CALL_SECONDS):
