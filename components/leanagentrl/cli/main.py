@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -19,13 +20,14 @@ from leanagentrl.cli.options import Manifest, MetricsPort, Overrides, about
 from leanagentrl.cli.report import report
 from leanagentrl.cli.score import score
 from leanagentrl.cli.tasks import tasks as task_commands
+from leanagentrl.cli.terminal import printable
 from leanagentrl.cli.validate import validate
 from leanagentrl.cli.warm_start import warm_start
 from leanagentrl.errors import InfrastructureError, InputError, RunError
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
 
-_LIGHT_COMMANDS = ("validate", "score", "prove", "audit")
+_LIGHT_COMMANDS = ("validate", "score", "audit")
 
 app = typer.Typer(
     help="Train terminal agents by reinforcement learning, with process rewards verified by Lean.",
@@ -76,7 +78,8 @@ app.add_typer(task_commands, name="tasks")
 
 
 def _lacking(error: ModuleNotFoundError, command: str) -> str:
-    extra = "verifier" if command in _LIGHT_COMMANDS else "all"
+    """With the smaller extra there already, what is missing is in the larger."""
+    extra = "verifier" if command in _LIGHT_COMMANDS and not find_spec("lean_interact") else "all"
     return (
         f"`larl {command}` needs the `{extra}` extra ({error}); "
         f"install again in the same way, as leanagentrl[{extra}]"
@@ -91,5 +94,5 @@ def main() -> None:
     except ModuleNotFoundError as error:
         sys.exit(f"error: {_lacking(error, sys.argv[1])}")
     except (InputError, InfrastructureError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
