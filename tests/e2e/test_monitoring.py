@@ -93,7 +93,7 @@ def run(release, sandbox_image, tmp_path_factory):
         until(lambda status: "downloading" in status.get("message", ""))
         described = " ".join(release.kubectl("describe", "larj", NAME).split())
         seen.set()
-        until(lambda _: any(volume.glob(f"runs/{NAME}/checkpoints/*")))
+        until(lambda _: any(int(each.name) for each in volume.glob(f"runs/{NAME}/checkpoints/*")))
         release.kubectl("delete", "pod", release.pods(NAME, "learner")[0]["metadata"]["name"], "--now")
         status = until(lambda status: status["phase"] == "Succeeded")
         release.kubectl("delete", "pod", "relay", "--now", "--wait=false")

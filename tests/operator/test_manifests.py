@@ -99,6 +99,7 @@ def test_gpus_go_to_the_roles_that_ask_and_choose_vllm():
     inference = by_role["inference"]["containers"][0]
     assert inference["image"] == Settings().images.vllm
     assert "--tensor-parallel-size=2" in inference["command"]
+    assert {"name": "shared-memory", "mountPath": "/dev/shm"} in inference["volumeMounts"]
 
 
 def test_a_users_text_is_never_expanded_by_kubernetes():

@@ -18,7 +18,6 @@ from huggingface_hub.errors import (
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from leanagentrl.errors import InfrastructureError, InputError
-from leanagentrl.inference.api import status_may_pass
 from leanagentrl.manifests.engines import EngineRole, engines
 from leanagentrl.run.git_model import GitModel
 from leanagentrl.spec.git import is_git_url
@@ -117,6 +116,8 @@ def check_models(spec: JobSpec, base: Path) -> None:
 
 
 def _may_pass(error: Exception) -> bool:
+    from leanagentrl.inference.api import status_may_pass  # It loads aiohttp.
+
     cause = error.__cause__ if isinstance(error, LocalEntryNotFoundError) else error
     if isinstance(cause, HfHubHTTPError):
         return status_may_pass(cause.response.status_code)

@@ -7,24 +7,21 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dulwich.client import default_urllib3_manager
-from dulwich.config import ConfigFile
-from dulwich.lfs import LFSPointer
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
-from urllib3 import BaseHTTPResponse, Retry, make_headers
-from urllib3.exceptions import HTTPError
 
 from leanagentrl.errors import InfrastructureError, InputError
 from leanagentrl.tasks.git import WAIT_SECONDS, credentials, refusal
+
+if TYPE_CHECKING:  # Each is imported where it is used, so that `larl validate` stays quick.
+    from dulwich.lfs import LFSPointer
+    from urllib3 import BaseHTTPResponse
 
 _MAX_POINTER_BYTES = 1024
 _POINTER_START = b"version https://git-lfs."
 _CHUNK_BYTES = 2**20
 _JSON = dict.fromkeys(["Accept", "Content-Type"], "application/vnd.git-lfs+json")
-# urllib3 logs the whole URL when it tries again. It drops `Authorization` on a redirect to another host.
-_REDIRECTS_ALONE = Retry(total=None, connect=0, read=0, other=0, status=0, redirect=5)
 
 
 def is_pointer(file: Path) -> bool:
@@ -33,6 +30,8 @@ def is_pointer(file: Path) -> bool:
 
 def lfs_server(url: str, tree: Path) -> str:
     """Of the repository at `url`, which is checked out in `tree`."""
+    from dulwich.config import ConfigFile
+
     with suppress(FileNotFoundError, KeyError, ValueError):
         named = ConfigFile.from_path(tree / ".lfsconfig").get(b"lfs", b"url").decode()
         scheme, _, rest = named.partition("://")
@@ -48,6 +47,8 @@ def lfs_server(url: str, tree: Path) -> str:
 )
 def download(server: str, file: Path, target: Path) -> None:
     """Writes what the pointer in `file` stands for, or raises."""
+    from dulwich.lfs import LFSPointer
+
     pointer = LFSPointer.from_bytes(file.read_bytes())
     if not (pointer and pointer.is_valid_oid()):
         raise InputError(f"{file.name} is a damaged Git LFS pointer")
@@ -68,7 +69,7 @@ def download(server: str, file: Path, target: Path) -> None:
         raise InfrastructureError(f"{what}: what arrived is not what the commit names")
 
 
-def _locate(server: str, pointer: LFSPointer, what: str) -> tuple[str, dict[str, str]]:
+def _locate(server: str, pointer: "LFSPointer", what: str) -> tuple[str, dict[str, str]]:
     """The URL of the file, with its headers. Both may hold a secret."""
     wanted = {"oid": pointer.oid, "size": pointer.size}
     question = {"operation": "download", "transfers": ["basic"], "objects": [wanted]}
@@ -90,6 +91,8 @@ def _locate(server: str, pointer: LFSPointer, what: str) -> tuple[str, dict[str,
 
 
 def _login(url: str) -> dict[str, str]:
+    from urllib3 import make_headers
+
     known = credentials(url)
     return make_headers(basic_auth=":".join(known)) if known else {}
 
@@ -97,9 +100,15 @@ def _login(url: str) -> dict[str, str]:
 @contextmanager
 def _request(
     what: str, method: str, url: str, headers: dict[str, str], json: Any = None
-) -> Iterator[BaseHTTPResponse]:
+) -> Iterator["BaseHTTPResponse"]:
+    from dulwich.client import default_urllib3_manager
+    from urllib3 import Retry
+    from urllib3.exceptions import HTTPError
+
+    # urllib3 logs the whole URL when it tries again. It drops `Authorization` on a redirect to another host.
+    redirects_alone = Retry(total=None, connect=0, read=0, other=0, status=0, redirect=5)
     pools = default_urllib3_manager(None, base_url=url, timeout=WAIT_SECONDS)
-    options: dict[str, Any] = {"preload_content": False, "retries": _REDIRECTS_ALONE, "json": json}
+    options: dict[str, Any] = {"preload_content": False, "retries": redirects_alone, "json": json}
     try:
         with pools.request(method, url, headers={**pools.headers, **headers}, **options) as answer:
             yield answer
