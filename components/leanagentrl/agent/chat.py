@@ -1,19 +1,24 @@
 """A model's chat format, applied to new messages alone so that history is never encoded again."""
 
+from collections import deque
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
 import jinja2
+import numpy as np
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
 from leanagentrl.agent.actions import action_format, first_messages
 from leanagentrl.agent.conversation import DEFAULT_CONTEXT_TOKENS, Message, Reply, Tools, UnusableChatError
 from leanagentrl.agent.reader import Reader
+from leanagentrl.episode.recording import Tokens
 from leanagentrl.episode.records import SHELL_TOOL, Action
 from leanagentrl.errors import InputError
 from leanagentrl.spec.method import Agent
 
+_REMEMBERED = 16
 _ANY_TOOL = {"name": "look", "description": "Looks.", "parameters": {"type": "object", "properties": {}}}
 
 
@@ -34,6 +39,11 @@ class Chat:
         ends = (GenerationConfig.from_pretrained(model) if has_defaults else text_config).eos_token_id
         candidates = [self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         self.end_tokens = sorted({token for token in candidates if token is not None})
+        self.count = lru_cache(_REMEMBERED)(self._count)
+        """The tokens of a text."""
+        self._starts: deque[list[int]] = deque(maxlen=_REMEMBERED)
+        """Of made-up chats, to the end of their reply."""
+        self._numbers = np.arange(max(len(self.tokenizer), text_config.vocab_size)).astype(object)
         self.reader = Reader(self.tokenizer, self.config, self._tool_prompt())
 
     def opening(self, messages: Sequence[Message], tools: Tools) -> list[int]:
@@ -56,20 +66,34 @@ class Chat:
         """The tokens from the end of a sampled reply, through `messages`, to the start of the next reply.
 
         Two made-up chats differ in one reply and nothing else. The tokens that they end with in common
-        are what the template puts after a reply.
+        are what the template puts after a reply. A chat that starts as an earlier one did needs no second.
         """
-        first, second = (
-            self.opening([_said("user", "?"), _said("assistant", digit), *messages], tools) for digit in "01"
-        )
-        pairs = enumerate(zip(reversed(first), reversed(second), strict=False))
-        shared = next((count for count, (one, other) in pairs if one != other), None)
-        if shared is None:
-            raise UnusableChatError("it leaves the model's earlier replies out")
-        bridge = first[len(first) - shared :]
+        first = self._made_up("0", messages, tools)
+        if not (start := next((each for each in self._starts if first[: len(each)] == each), None)):
+            pairs = enumerate(
+                zip(reversed(first), reversed(self._made_up("1", messages, tools)), strict=False)
+            )
+            shared = next((count for count, (one, other) in pairs if one != other), None)
+            if shared is None:
+                raise UnusableChatError("it leaves the model's earlier replies out")
+            self._starts.append(start := first[: len(first) - shared])
+        bridge = first[len(start) :]
         return bridge[1:] if bridge and reply and self._closes_alike(reply[-1], bridge[0]) else bridge
 
     def text(self, tokens: Sequence[int]) -> str:
-        return cast(str, self.tokenizer.decode([token for token in tokens if token not in self.end_tokens]))
+        said = [token for token in tokens if token not in self.end_tokens]
+        return cast(str, self.tokenizer.decode(np.array(said, np.int32)))  # A list is checked item by item.
+
+    def as_list(self, tokens: Tokens) -> list[int]:
+        """Its numbers are shared. New ones would take four times the memory, for each request under way."""
+        return cast(list[int], self._numbers[tokens].tolist())
+
+    def _count(self, text: str) -> int:
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return len(self.tokenizer.encode(text, **options))
+
+    def _made_up(self, reply: str, messages: Sequence[Message], tools: Tools) -> list[int]:
+        return self.opening([_said("user", "?"), _said("assistant", reply), *messages], tools)
 
     def _tool_prompt(self) -> str | None:
         """What the template says when there are tools. None if it takes no notice of them."""

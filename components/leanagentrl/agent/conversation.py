@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Protocol
@@ -123,6 +124,26 @@ def _essence(message: Message) -> Any:
 def digests(messages: Sequence[Message], tools: Tools) -> list[bytes]:
     """One for each start of the history, from the empty one on."""
     return list(accumulate(map(_essence, messages), _digest, initial=_digest(b"", tools or None)))
+
+
+class Digests:
+    """`digests`, which hashes only where a history differs from the one before."""
+
+    def __init__(self) -> None:
+        self._history: list[Any] = []
+        self._starts = [b""]
+
+    def __call__(self, messages: Sequence[Message], tools: Tools) -> list[bytes]:
+        history = [tools or None, *messages]
+        pairs = enumerate(zip(history, self._history, strict=False))
+        same = next(
+            (at for at, (now, before) in pairs if now != before), min(len(history), len(self._history))
+        )
+        del self._history[same:], self._starts[same + 1 :]
+        for each in history[same:]:
+            self._starts.append(_digest(self._starts[-1], _essence(each) if self._history else each))
+            self._history.append(deepcopy(each))  # The caller may change its own.
+        return self._starts[1:]
 
 
 def _digest(before: bytes, value: Any) -> bytes:

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+import numpy as np
 from transformers import PreTrainedConfig, Qwen3_5TextConfig, Qwen3Config
 from transformers.cli.serving.utils import get_response_template
 from transformers.utils.chat_parsing.response_parser import ResponseParser
@@ -60,7 +61,7 @@ class Reader:
                 return self._parse(template, reply, prefix, tools, cut_off)
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 continue
-        text = reply if isinstance(reply, str) else self._tokenizer.decode(reply)
+        text = reply if isinstance(reply, str) else self._tokenizer.decode(np.array(reply, np.int32))
         reasoning, content = split_thinking(text, opened)
         return Parts(content, reasoning, [])
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from leanagentrl.agent.chat import Chat
-from leanagentrl.agent.conversation import ContextFullError, Message, Reply, Sampling, Tools, digests
-from leanagentrl.episode.recording import Recording
+from leanagentrl.agent.conversation import ContextFullError, Digests, Message, Reply, Sampling, Tools
+from leanagentrl.agent.reader import LEAD_IN_TOKENS
+from leanagentrl.episode.recording import Recording, Tokens
 from leanagentrl.episode.trace import Trace
 from leanagentrl.inference.router import Route
 from leanagentrl.inference.wire import CompletionRequest
@@ -24,6 +27,7 @@ class TokenConversation:
         self._recording = Recording()
         self._handles: dict[bytes, int] = {}
         """The place of each reply in the recording, by the digest of the history that it ends."""
+        self._digests = Digests()
         self._replies = 0
         self.context_tokens = chat.context_tokens
         self.calls_tools = chat.reader.calls_tools
@@ -32,18 +36,14 @@ class TokenConversation:
         return self._recording.trace()
 
     def count(self, messages: Sequence[Message], tools: Tools) -> int:
-        return len(self._context(messages, tools))
+        return len(self._context(messages, tools)[0])
 
     def text_tokens(self, text: str) -> int:
-        return len(
-            self._chat.tokenizer.encode(
-                text, add_special_tokens=False, split_special_tokens=True, verbose=False
-            )
-        )
+        return self._chat.count(text)
 
     async def reply(self, messages: Sequence[Message], tools: Tools, sampling: Sampling) -> Reply:
         messages = list(messages)  # The caller's may change while this waits.
-        context = self._context(messages, tools)
+        context, follows = self._context(messages, tools)
         room = min(sampling.max_reply_tokens, self.context_tokens - len(context))
         if room <= 0:
             raise ContextFullError(len(context))
@@ -51,30 +51,33 @@ class TokenConversation:
         tokens = sampled.tokens.tolist()
         text, stop_string = _before_stop(self._chat.text(tokens), sampling.stop)
         said = text if stop_string else [token for token in tokens if token not in self._chat.end_tokens]
-        parts = self._chat.reader.read(said, context, tools, not stopped)
+        parts = self._chat.reader.read(said, context[-LEAD_IN_TOKENS:].tolist(), tools, not stopped)
         reply = Reply(self._replies, text, *parts, len(context), len(tokens), not stopped, stop_string)
         sampled.steps[:] = self._replies
-        self._handles[digests([*messages, reply.message], tools)[-1]] = self._recording.add(context, sampled)
+        history = self._digests([*messages, reply.message], tools)[-1]
+        self._handles[history] = self._recording.add(context, sampled, follows)
         self._replies += 1
         return reply
 
-    def _context(self, messages: Sequence[Message], tools: Tools) -> list[int]:
-        starts = digests(messages, tools)
+    def _context(self, messages: Sequence[Message], tools: Tools) -> tuple[Tokens, int]:
+        """With the handle of the reply that it goes on from, or 0."""
+        starts = self._digests(messages, tools)
         for known in range(len(messages), 0, -1):
             if handle := self._handles.get(starts[known]):
-                path: list[int] = self._recording.path(handle).tolist()
-                return path + self._chat.bridge(path, messages[known:], tools)
-        return self._chat.opening(messages, tools)
+                path = self._recording.path(handle)
+                bridge = self._chat.bridge(path[-1:].tolist(), messages[known:], tools)
+                return np.concatenate([path, np.array(bridge, np.int32)]), handle
+        return np.array(self._chat.opening(messages, tools), np.int32), 0
 
-    async def _sample(self, context: list[int], room: int, sampling: Sampling) -> tuple[Trace, bool]:
+    async def _sample(self, context: Tokens, room: int, sampling: Sampling) -> tuple[Trace, bool]:
         """The reply, and whether it ended by itself."""
         tokens: list[int] = []
         logprobs: list[float] = []
         versions: list[int] = []
-        stopped = False
+        prompt, stopped = self._chat.as_list(context), False
         while not stopped and len(tokens) < room:
             request = CompletionRequest(
-                context + tokens,
+                prompt,
                 max_tokens=min(room - len(tokens), PIECE_TOKENS),
                 temperature=sampling.temperature,
                 stop=list(sampling.stop),
@@ -82,6 +85,7 @@ class TokenConversation:
             )
             piece = await self._route.complete(request)
             tokens += piece.tokens
+            prompt = prompt if piece.stopped else prompt + piece.tokens
             logprobs += piece.logprobs
             versions += [piece.version] * len(piece.tokens)
             # The engine cannot see a stop string that straddles two pieces.

@@ -31,10 +31,10 @@ class Recording:
     def __init__(self) -> None:
         self._parts = [_Part(Trace.of_context([]), start=0, parent=0, taken=0, depth=0)]
 
-    def add(self, context: Sequence[int] | Tokens, reply: Trace) -> int:
-        """Gives the reply's handle for `path`."""
+    def add(self, context: Sequence[int] | Tokens, reply: Trace, follows: int = 0) -> int:
+        """Gives the reply's handle for `path`. The context begins with the path of the handle `follows`."""
         tokens = np.asarray(context, np.int32)
-        depth, parent, taken = self._longest_match(tokens)
+        depth, parent, taken = self._longest_match(tokens, follows)
         start = self._parts[-1].start + len(self._parts[-1].trace)
         trace = Trace.join([Trace.of_context(tokens[depth:].tolist()), reply])
         trace.gaps[0] = start - (self._parts[parent].start + taken)
@@ -53,10 +53,11 @@ class Recording:
     def trace(self) -> Trace:
         return Trace.join([part.trace for part in self._parts])
 
-    def _longest_match(self, tokens: Tokens) -> tuple[int, int, int]:
+    def _longest_match(self, tokens: Tokens, follows: int) -> tuple[int, int, int]:
         """How many of the tokens are stored, the part in which they end, and how far into it."""
-        best, matched = (0, 0, 0), {0: 0}
-        for index, part in enumerate(self._parts):
+        known = len(self._parts[follows].trace)
+        best, matched = (self._parts[follows].depth + known, follows, known), {follows: known}
+        for index, part in enumerate(self._parts[follows + 1 :], follows + 1):
             if matched.get(part.parent, -1) >= part.taken:
                 matched[index] = count = common_start(part.trace.tokens, tokens[part.depth :])
                 if count:
