@@ -2,9 +2,12 @@ import asyncio
 import tracemalloc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from leanagentrl.agent import conversation as conversation_module
 from leanagentrl.agent.chat import Chat
-from leanagentrl.agent.conversation import ContextFullError, Sampling
+from leanagentrl.agent.conversation import ContextFullError, Digests, Sampling, digests
 from leanagentrl.agent.token_conversation import TokenConversation
 from leanagentrl.episode.recording import Recording
 from leanagentrl.episode.trace import Trace
@@ -87,3 +90,24 @@ def test_a_history_that_branches_at_every_turn_takes_memory_for_its_tokens_once(
     tracemalloc.stop()
     assert len(recording.trace().branches()) == 64
     assert held < 25 * 128_000
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.lists(st.sampled_from("ab"), max_size=3), st.booleans())))
+def test_remembered_digests_are_the_plain_ones_however_a_history_is_edited(edits):
+    remembered, history = Digests(), []
+    for keep, added, has_tools in edits:
+        history = history[:keep] + list(map(user, added))
+        for tools in ([{"name": "bash"}] * has_tools,) * 2:
+            assert remembered(history, tools) == digests(history, tools)
+            for message in history[-1:]:
+                message["content"] += "!"
+
+
+async def test_a_turn_hashes_only_what_is_new(chat, monkeypatch):
+    hashed, digest = [], conversation_module._digest
+    monkeypatch.setattr(conversation_module, "_digest", lambda *given: hashed.append(0) or digest(*given))
+    conversation, history = TokenConversation(chat, ScriptedRouter([[65]] * 30)), []
+    for _ in range(30):
+        history.append(user("on"))
+        history.append((await conversation.reply(history, None, SAMPLING)).message)
+    assert len(hashed) == 1 + len(history)

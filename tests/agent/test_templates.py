@@ -149,3 +149,16 @@ async def test_messages_that_a_template_refuses_are_the_callers_fault(chat_of):
     conversation = TokenConversation(chat_of("qwen3_5_think"), ScriptedRouter([]))
     with pytest.raises(UnusableChatError, match="System message must be at the beginning"):
         await conversation.reply(QUESTION[::-1], None, SAMPLING)
+
+
+@pytest.mark.parametrize("name", [*QWENS, *LLAMAS])
+def test_a_bridge_does_not_depend_on_those_before_it(chat_of, name):
+    chat = chat_of(name)
+    result, question = {"role": "tool", "content": "0"}, {"role": "user", "content": "1"}
+    wrapped = {"role": "user", "content": "<tool_response>\n0\n</tool_response>"}
+    histories = [[result], [question], [wrapped], [result, result], [result, said("0"), question]]
+    cases = [(messages, tools) for messages in histories for tools in (TOOLS, None)]
+    remembered = [chat.bridge([], *case) for case in cases]
+    for case, bridge in zip(cases, remembered, strict=True):
+        chat._starts.clear()
+        assert chat.bridge([], *case) == bridge

@@ -43,3 +43,13 @@ def test_a_history_that_goes_on_after_a_sub_agent_is_one_branch_and_is_stored_on
     assert branched.trace().tokens.tolist() == [1, 2, 3, 7, 8, 4, 5]
     assert [each.tokens.tolist() for each in branched.trace().branches()] == [[1, 7, 8], [1, 2, 3, 4, 5]]
     assert [each.tokens.tolist() for each in straight.trace().branches()] == [[1, 2]]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), TOKENS, TOKENS), max_size=10))
+def test_a_reply_that_is_said_to_follow_another_is_recorded_under_its_context(turns):
+    recording = Recording()
+    for step, (earlier, added, reply) in enumerate(turns):
+        context = recording.path(follows := earlier % (step + 1)).tolist() + added
+        trace = Trace.of_reply(reply, [0.0] * len(reply), [0] * len(reply), step)
+        assert recording.path(recording.add(context, trace, follows)).tolist() == context + reply
+    assert len(recording.trace()) <= sum(len(added + reply) for _, added, reply in turns)

@@ -171,3 +171,14 @@ def test_a_folder_of_other_files_or_a_newer_format_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="format 2"):
         Attempt(tmp_path, JOB)
     assert names_in(tmp_path) == ["run.json", "weights"]
+
+
+def test_the_tokens_of_a_run_that_did_not_count_them_are_taken_from_its_rows(tmp_path):
+    first = Attempt(tmp_path, JOB)
+    for update, tokens in enumerate((2.5, 10), 1):
+        row = {"step": update, "trained_episodes": 4 * update, "sampled_tokens": tokens}
+        first.append_metrics(row | {"monte_carlo_tokens": 1})
+    first.progress.step = 2
+    first.staged_checkpoint.mkdir()
+    first.commit_checkpoint(1)
+    assert Attempt(tmp_path, JOB).progress.counts["total_sampled_tokens"] == 58

@@ -45,3 +45,14 @@ async def test_a_checkpoint_commits_the_progress_that_it_began_at_and_only_after
     saved = read_progress(tmp_path, job)
     assert (saved.step, saved.draws, saved.counts["trained_episodes"]) == (1, 2, 8)
     assert (offered, attempt.committed_step, writer.checkpoint_is_due) == ([weights], 1, True)
+
+
+async def test_a_replica_that_is_far_behind_keeps_no_more_versions_on_disk_than_may_sample(tmp_path):
+    job, disk = make_job(training={"maxStaleness": 2}), SlowDisk()
+    attempt, replicas = Attempt(tmp_path, job), SimpleNamespace(version=0, offer=lambda _: None)
+    async with task_group() as background:
+        writer = Writer(Plan(job, tmp_path, [], [], []), attempt, disk, replicas, background)
+        for attempt.progress.step in range(10):
+            (folder := (await writer.publish()).folder).mkdir()
+            disk.whole[folder].set()
+    assert sorted(tmp_path.glob("weights/*")) == list(map(attempt.weights_folder, range(6, 10)))

@@ -1,7 +1,6 @@
 """A job whose model's tokens are whole commands, and `larl run` as a process."""
 
 import json
-import re
 import signal
 import sys
 import time
@@ -81,7 +80,7 @@ class Run:
         try:
             yield self
             self.until(lambda: self.process.poll() is not None)
-            self.until(lambda: not any(map(lingers, self.descendants)), seconds=30)
+            self.until(lambda: not any(map(is_alive, self.descendants)), seconds=30)
         finally:
             for process in filter(is_alive, [self.process, *self.descendants]):
                 process.kill()
@@ -123,11 +122,6 @@ def is_alive(process):
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
-
-
-def lingers(process):
-    """After a SIGKILL, Ray's two idle agents try for a minute to report it, and then end by themselves."""
-    return is_alive(process) and not re.match(r"ray::\w+Agent", command_line(process))
 
 
 def command_line(process):

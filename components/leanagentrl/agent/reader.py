@@ -10,6 +10,7 @@ from transformers.utils.chat_parsing.response_parser import ResponseParser
 from transformers.utils.chat_parsing.response_templates import ResponseTemplate, load_response_template
 
 from leanagentrl.agent.conversation import Tools, checked_actions, split_thinking
+from leanagentrl.episode.recording import Tokens
 from leanagentrl.episode.records import Action
 
 LEAD_IN_TOKENS = 64
@@ -51,7 +52,7 @@ class Reader:
             if rest.keys() - {"content"}:
                 self._without_calls = load_response_template(template | {"fields": rest})
 
-    def read(self, reply: list[int] | str, lead_in: list[int], tools: Tools, cut_off: bool) -> Parts:
+    def read(self, reply: list[int] | str, lead_in: Tokens, tools: Tools, cut_off: bool) -> Parts:
         """Given tokens, a delimiter that the model spelled out with ordinary ones stays text."""
         before = self._tokenizer.decode(lead_in[-LEAD_IN_TOKENS:])
         opened = before.rstrip().endswith("<think>")

@@ -1,16 +1,18 @@
 """A conversation with our own engines, recorded token by token."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leanagentrl.agent.chat import Chat
 from leanagentrl.agent.conversation import ContextFullError, Digests, Message, Reply, Sampling, Tools
-from leanagentrl.agent.reader import LEAD_IN_TOKENS
 from leanagentrl.episode.recording import Recording, Tokens
 from leanagentrl.episode.trace import Trace
 from leanagentrl.inference.router import Route
 from leanagentrl.inference.wire import CompletionRequest
+
+if TYPE_CHECKING:
+    from leanagentrl.agent.chat import Chat
 
 # A long reply is asked for in pieces, so that a replica's failure loses little of it.
 PIECE_TOKENS = 512
@@ -21,7 +23,7 @@ class TokenConversation:
     follows that reply, or all of any other history, is encoded by the chat template. Either way, each reply
     is recorded under the very tokens that it was sampled under."""
 
-    def __init__(self, chat: Chat, route: Route) -> None:
+    def __init__(self, chat: "Chat", route: Route) -> None:
         self._chat = chat
         self._route = route
         self._recording = Recording()
@@ -51,7 +53,7 @@ class TokenConversation:
         tokens = sampled.tokens.tolist()
         text, stop_string = _before_stop(self._chat.text(tokens), sampling.stop)
         said = text if stop_string else [token for token in tokens if token not in self._chat.end_tokens]
-        parts = self._chat.reader.read(said, context[-LEAD_IN_TOKENS:].tolist(), tools, not stopped)
+        parts = self._chat.reader.read(said, context, tools, not stopped)
         reply = Reply(self._replies, text, *parts, len(context), len(tokens), not stopped, stop_string)
         sampled.steps[:] = self._replies
         history = self._digests([*messages, reply.message], tools)[-1]

@@ -30,12 +30,14 @@ from leanagentrl.games.group import play_group
 from leanagentrl.games.position import Position
 from leanagentrl.games.tasks import GameTask
 from leanagentrl.harness.agent import HarnessAgent
+from leanagentrl.imports import lasting_objects
 from leanagentrl.inference.api import ApiAccess
 from leanagentrl.inference.engine import EngineClient
 from leanagentrl.inference.router import Router
 from leanagentrl.judge.client import JudgeAccess, JudgeClient
 from leanagentrl.judge.scoring import Scorer
 from leanagentrl.run.metrics import judging_counts
+from leanagentrl.run.own_code import spare_torch
 from leanagentrl.sandbox.base import Opener, Sandboxes
 from leanagentrl.sandbox.turns import Turns
 from leanagentrl.spec.job import JobSpec
@@ -77,7 +79,9 @@ class RolloutWorker:
         self._sandboxes = sandboxes
         self._open_verifier = verifier
         self._judge = judge
-        self._policy = Policy(spec, model)
+        with lasting_objects():
+            spare_torch(spec)
+            self._policy = Policy(spec, model)
         self._agent = ShellAgent(spec.agent)
         self._harness = spec.harness and HarnessAgent(spec.harness, spec.agent, spec.sandbox.output_bytes)
         self._turns = Turns(sandboxes, spec.rollout.episodes)

@@ -23,6 +23,7 @@ class Writer:
     ) -> None:
         self._probe = plan.probe
         self._settings = plan.job.spec.checkpoints
+        self._staleness = plan.job.spec.training.max_staleness
         self._attempt = attempt
         self._learner = learner
         self._replicas = replicas
@@ -39,7 +40,9 @@ class Writer:
         """The replicas are offered the weights once they are whole."""
         await self._offering
         version = self._attempt.progress.step
-        await asyncio.to_thread(self._attempt.prune_weights, self._replicas.version)
+        # A replica that is further behind gets no episode, and none is still loading anything so old.
+        oldest = max(self._replicas.version, version - self._staleness - 1)
+        await asyncio.to_thread(self._attempt.prune_weights, oldest)
         folder = self._attempt.weights_folder(version)
         weights = await self._learner.start_publishing(version, folder, self._probe)
         self._offering = self._background.create_task(self._offer(weights))
