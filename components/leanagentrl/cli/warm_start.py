@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from leanagentrl.cli.options import Overrides
 from leanagentrl.errors import InputError
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
@@ -30,6 +31,7 @@ def warm_start(
     updates: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 100,
     batch_size: Annotated[int, typer.Option(min=1, help="Replies in an update.")] = 16,
     learning_rate: Annotated[float, typer.Option(min=1e-9, max=1, help="AdamW's.")] = 2e-5,
+    overrides: Overrides = None,
 ) -> None:
     """Teach a job's model by imitation, and write a model folder that runs can start from."""
     from leanagentrl.games.demonstrations import Demonstration, OraclePlayer, read_demonstrations
@@ -38,7 +40,7 @@ def warm_start(
     from leanagentrl.verifier.custom import read_custom
     from leanagentrl.verifier.pool import LeanPool
 
-    spec, base = read_yaml(manifest, Job).spec, manifest.parent
+    spec, base = read_yaml(manifest, Job, overrides or ()).spec, manifest.parent
     if demonstrations and mistakes:
         raise InputError("--mistakes is for the oracles' play; leave it out with --demonstrations")
     if output.exists():

@@ -7,9 +7,9 @@ held-out chores use none of the words of the others.
 import hashlib
 import itertools
 import random
-import tempfile
-from contextlib import suppress
 from pathlib import Path
+
+from leanagentrl.tasks.cache import cached
 
 TRAINING_WORDS = """apple bird book cake city cloud desk door farm fish fox game
 hill house lake lamp leaf map milk moon rain road ship star"""
@@ -52,15 +52,11 @@ def builtin_folder(name: str, cache: Path) -> Path:
 
 def chore_folder(name: str, files: dict[str, str], chores: list[dict[str, str]], cache: Path) -> Path:
     """A folder of tasks. Each is `files`, with a chore's words in their paths and text."""
-    folder = cache / f"{name}-{hashlib.sha256(repr((files, chores)).encode()).hexdigest()[:12]}"
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            staged = Path(scratch, name)
-            for words, (relative, content) in itertools.product(chores, files.items()):
-                path = staged / "-".join(words.values()) / relative.format_map(words)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(content.format_map(words))
-            with suppress(OSError):  # Another process got there first.
-                staged.rename(folder)
-    return folder
+
+    def write(folder: Path) -> None:
+        for words, (relative, content) in itertools.product(chores, files.items()):
+            path = folder / "-".join(words.values()) / relative.format_map(words)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content.format_map(words))
+
+    return cached(cache / f"{name}-{hashlib.sha256(repr((files, chores)).encode()).hexdigest()[:12]}", write)
