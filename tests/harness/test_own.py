@@ -188,8 +188,8 @@ async def test_a_harness_that_cannot_start_is_not_scored_and_says_why(play, runs
 async def test_a_harness_that_never_asks_is_given_up(play, monkeypatch):
     monkeypatch.setattr(session, "START_SECONDS", 0.5)
     with pytest.raises(InfrastructureError, match="asked for no reply"):
-        await play("beside", in_turn(), command="sleep 601 & sleep 601")
-    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "601"]]
+        await play("beside", in_turn(), command="sleep 607 & sleep 607")
+    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "607"]]
 
 
 async def test_a_harness_beside_that_is_killed_is_not_scored(play):
