@@ -6,7 +6,10 @@ import sys
 from leanagentrl.verifier.build import executable
 from tests.support.jobs import DEMO
 
-SLOW = {"torch", "transformers", "ray", "numpy", "kubernetes", "pyarrow", "swebench", "rattler"}
+SLOW = {
+    *("torch", "transformers", "ray", "numpy", "pyarrow", "swebench"),
+    *("aiohttp", "kubernetes", "rattler", "dulwich", "urllib3"),
+}
 LARL = "from leanagentrl.cli.main import main; main()"
 
 

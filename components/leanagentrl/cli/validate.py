@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from leanagentrl.cli.options import Manifest, Overrides, about
+from leanagentrl.imports import lasting_objects
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
 
@@ -21,12 +22,12 @@ def validate(
     """Check a manifest, its tasks and its model, without training."""
     spec, base = read_yaml(manifest, Job, overrides or ()).spec, manifest.parent
 
-    from leanagentrl.run.checks import check_judge_is_named, check_with_lean, load_tasks
-    from leanagentrl.toolchain import cache_dir
-    from leanagentrl.verifier.build import is_built
-    from leanagentrl.verifier.custom import read_custom
+    with lasting_objects(), about(manifest):
+        from leanagentrl.run.checks import check_judge_is_named, check_with_lean, load_tasks
+        from leanagentrl.toolchain import cache_dir
+        from leanagentrl.verifier.build import is_built
+        from leanagentrl.verifier.custom import read_custom
 
-    with about(manifest):
         train, held_out = ([], []) if cluster else load_tasks(spec, base, cache_dir() / "tasks")
         if not cluster:
             from leanagentrl.run.model_files import check_models
