@@ -134,7 +134,7 @@ class Digests:
         self._starts = [b""]
 
     def __call__(self, messages: Sequence[Message], tools: Tools) -> list[bytes]:
-        history = [tools or None, *messages]
+        history: list[Any] = [tools or None, *messages]
         pairs = enumerate(zip(history, self._history, strict=False))
         same = next(
             (at for at, (now, before) in pairs if now != before), min(len(history), len(self._history))

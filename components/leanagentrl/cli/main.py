@@ -69,11 +69,21 @@ def render(manifest: Manifest, overrides: Overrides = None) -> None:
     yaml.dump_all(children.render(read_yaml(manifest, Job, overrides or ()), Settings()), sys.stdout)
 
 
-for command in (init, validate, run, render):
-    app.command()(command)
-app.command("eval")(evaluate)
-for command in (report, export, score, prove, audit, audit_oracle, warm_start):
-    app.command()(command)
+for command in (
+    init,
+    validate,
+    run,
+    render,
+    evaluate,
+    report,
+    export,
+    score,
+    prove,
+    audit,
+    audit_oracle,
+    warm_start,
+):
+    app.command("eval" if command is evaluate else None)(command)
 app.add_typer(task_commands, name="tasks")
 
 
