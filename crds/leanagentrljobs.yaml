@@ -242,6 +242,9 @@ spec:
                           default: false
                           description: Give its tasks no network, and run even those whose task.toml asks for one.
                           type: boolean
+                        keepProcesses:
+                          description: Whether what the agent leaves running lives through the tests. By default it does in tasks whose files show a sign of needing that.
+                          type: boolean
                       type: object
                       x-kubernetes-validations:
                       - message: give exactly one of path, builtin, git, hub, game
@@ -376,6 +379,9 @@ spec:
                         offline:
                           default: false
                           description: Give its tasks no network, and run even those whose task.toml asks for one.
+                          type: boolean
+                        keepProcesses:
+                          description: Whether what the agent leaves running lives through the tests. By default it does in tasks whose files show a sign of needing that.
                           type: boolean
                       type: object
                       x-kubernetes-validations:
@@ -2138,7 +2144,6 @@ spec:
                     description: The latest updates in a row in which no episode had an advantage.
                     type: integer
                   preparing:
-                    default: ''
                     description: What the coordinator is doing, until the run begins.
                     type: string
                   trouble:

@@ -35,7 +35,7 @@ def with_progress(status: Status, progress: Progress | None) -> Status:
     news |= {key: round(value, 3) for key, value in news.items() if isinstance(value, float)}
     news |= {
         "checkpoint": max(last.checkpoint, progress.checkpoint),
-        "preparing": progress.preparing[:_MAX_TROUBLE],
+        "preparing": progress.preparing and progress.preparing[:_MAX_TROUBLE],
         "trouble": progress.trouble[:_MAX_TROUBLE],
     }
     failures = 0 if progress.checkpoint > last.checkpoint else status.failures
@@ -64,7 +64,7 @@ def completed(status: Status, generation: int, now: datetime) -> Status:
         "completion_time": status.completion_time or (time if status.finished else None),
     }
     if status.progress and status.phase != "Running":
-        update["progress"] = status.progress.model_copy(update={"preparing": "", "trouble": ""})
+        update["progress"] = status.progress.model_copy(update={"preparing": None, "trouble": ""})
     return status.model_copy(update=update)
 
 

@@ -254,8 +254,10 @@ class TestPods(Behaviours, ShellBehaviours, ImageBehaviours):
             await asyncio.to_thread(wait_for, f"holders of {images}", held)
 
         monkeypatch.setattr(pod_holders, "_LOOK_SECONDS", 0)
-        pulls = Pulls(provider(Sandbox(ahead=1)))
+        pulls = Pulls(sandboxes := provider(Sandbox(ahead=1)))
         pulls.expect(map(Needs, ["Not::Valid", None, pod_image, pod_image, sandbox_image]))
+        await comes_to(pod_image)
+        await sandboxes._read_start(pod_image)  # The pod that reads the image is none of its group.
         await comes_to(pod_image)
         async with sandbox(Needs(pod_image)):
             await comes_to(sandbox_image)

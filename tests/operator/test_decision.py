@@ -190,7 +190,9 @@ def test_an_invalid_job_fails_with_the_reason_and_gets_no_children():
 
 def test_a_later_crds_defaults_do_not_fail_a_running_job():
     world = World().start()
-    world.job["status"]["later"] = 0
+    status = world.job["status"]
+    for part in (status, status.setdefault("progress", {}), status["conditions"][0]):
+        part["later"] = 0
     world.change(later=False)
     assert (world.status.phase, len(world.pods())) == ("Running", 3)
 

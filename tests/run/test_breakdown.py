@@ -146,3 +146,9 @@ async def test_requests_that_a_replica_has_no_room_for_are_seen_to_queue(tiny_mo
         assert [(await call).finish_reason for call in calls[:4]] == ["abort"] * 4
         calls[-1].cancel()
     assert share == 0.75
+
+
+def test_a_places_replacements_are_no_stragglers():
+    group = SimpleNamespace(seconds={"sampling": 10})
+    parts = batch_seconds(Batch([Place(group, group, [group, group])] * 2, 0, 30), queued=0)
+    assert (parts["sampling"], parts["stragglers"]) == (30, 0)

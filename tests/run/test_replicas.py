@@ -59,14 +59,19 @@ def publish(tiny_model, tmp_path):
     return publish
 
 
+async def all_serve(replicas, version):
+    async with replicas._changed:
+        await replicas._changed.wait_for(lambda: replicas.version >= version)
+
+
 @asynccontextmanager
-async def keeping(urls, engines=None):
+async def keeping(urls, engines=None, staleness=1):
     async def discover():
         return list(urls)
 
     async with EngineClient(SECRET) as client, task_group() as background:
         router = Router(client)
-        replicas = Replicas(engines or client, discover, router.serve, Training())
+        replicas = Replicas(engines or client, discover, router.serve, Training(maxStaleness=staleness))
         keeper = background.create_task(replicas.keep())
         yield replicas, router
         keeper.cancel()
@@ -88,7 +93,7 @@ async def test_each_token_comes_from_the_version_that_it_is_labelled_with(tiny_m
         sampling = asyncio.gather(*(sample() for _ in range(4)))
         for weights in versions:
             replicas.offer(weights)
-            await replicas.serving(weights.version)
+            await all_serve(replicas, weights.version)
             assert (await Route(router, 0).complete(CompletionRequest([1], 1))).version == weights.version
         await sampling
 
@@ -103,7 +108,7 @@ async def test_a_replica_that_was_away_gets_the_weights_again_before_it_serves(t
     sampler, weights = sampler_of(tiny_model), publish(5, 3)
     async with serve(sampler) as url, keeping(urls := [url]) as (replicas, router):
         replicas.offer(weights)
-        await replicas.serving(5)
+        await all_serve(replicas, 5)
         urls.clear()
         await asyncio.sleep(0.2)
         sampler.load(str(tiny_model))
@@ -122,7 +127,7 @@ async def test_replicas_fetch_ahead_while_they_serve_and_then_switch_one_at_a_ti
         urls = [await stack.enter_async_context(serve(sampler)) for sampler in samplers]
         replicas, router = await stack.enter_async_context(keeping(urls))
         replicas.offer(publish(0, 1))
-        await replicas.serving(0)
+        await all_serve(replicas, 0)
 
         def noting(event, work, folder):
             events.append((event, Path(folder).name, len(router._serving)))
@@ -132,7 +137,7 @@ async def test_replicas_fetch_ahead_while_they_serve_and_then_switch_one_at_a_ti
         for sampler in samplers:
             sampler.load = partial(noting, "load", sampler.load)
         replicas.offer(publish(1, 2))
-        await replicas.serving(1)
+        await all_serve(replicas, 1)
         while len(router._serving) < 3:  # The last one is withdrawn, and so serves nothing older.
             await asyncio.sleep(0.01)
     assert events[0] == ("fetch", "1", 3)
@@ -167,9 +172,9 @@ def plain_weights(version):
 
 async def test_forty_replicas_switch_singly_to_the_newest_weights_and_a_batch_waits_for_the_first():
     fleet, urls = Fleet(), [f"replica-{index}" for index in range(40)]
-    async with keeping(urls, fleet) as (replicas, router):
+    async with keeping(urls, fleet, staleness=2) as (replicas, router):
         replicas.offer(plain_weights(0))
-        await replicas.serving(0)
+        await all_serve(replicas, 0)
         replicas.offer(plain_weights(1))
         loaded = []
         for turn in range(43):
@@ -182,8 +187,22 @@ async def test_forty_replicas_switch_singly_to_the_newest_weights_and_a_batch_wa
             if turn == 2:
                 replicas.offer(plain_weights(2))
             done.set()
-        await replicas.serving(2)
+        await all_serve(replicas, 2)
     assert loaded == [*((url, 1) for url in urls[:3]), *((url, 2) for url in urls[3:] + urls[:3])]
+
+
+async def test_replicas_that_are_too_old_for_any_batch_load_together():
+    fleet, urls = Fleet(), [f"replica-{index}" for index in range(5)]
+    async with keeping(urls, fleet) as (replicas, router):
+        replicas.offer(plain_weights(0))
+        await all_serve(replicas, 0)
+        replicas.offer(plain_weights(1))
+        *_, done = await fleet.loads.get()
+        replicas.offer(plain_weights(2))
+        done.set()
+        together = [await fleet.loads.get() for _ in urls[1:]]
+        assert [(url, version) for url, version, _ in together] == [(url, 2) for url in urls[1:]]
+        assert list(router._serving) == urls[:1]
 
 
 async def test_a_switch_cuts_a_reply_short_which_goes_on_under_the_new_weights(
@@ -202,14 +221,14 @@ async def test_a_switch_cuts_a_reply_short_which_goes_on_under_the_new_weights(
     chat.end_tokens = []
     async with serve(sampler) as url, keeping([url]) as (replicas, router):
         replicas.offer(versions[0])
-        await replicas.serving(0)
+        await all_serve(replicas, 0)
         sampler.step = slow_step
         conversation = TokenConversation(chat, Route(router, 0))
         asking = conversation.reply([{"role": "user", "content": "go"}], None, Sampling(1, 400))
         reply = asyncio.create_task(asking)
         await asyncio.to_thread(begun.wait)
         replicas.offer(versions[1])
-        await replicas.serving(1)
+        await all_serve(replicas, 1)
         sampler.step = step
         assert (await reply).reply_tokens == 400
     trace = conversation.trace()
@@ -242,10 +261,10 @@ async def test_weights_that_do_not_take_effect_stop_the_run(tiny_model, publish,
     with pytest.raises(RunError, match=message):
         async with serve(sampler) as url, keeping([url]) as (replicas, _):
             replicas.offer(publish(0, 1))
-            await replicas.serving(0)
+            await all_serve(replicas, 0)
             sampler.load = load
             replicas.offer(publish(1, scale))
-            await replicas.serving(1)
+            await all_serve(replicas, 1)
 
 
 async def test_one_replica_that_cannot_load_is_left_out(tiny_model, publish):
@@ -258,6 +277,25 @@ async def test_one_replica_that_cannot_load_is_left_out(tiny_model, publish):
     ):
         for version in range(2 * replicas_module.LOAD_TRIES):
             replicas.offer(publish(version, 1 + version))
-            await replicas.serving(version)
+            await all_serve(replicas, version)
             await (route := Route(router, 0, bad)).complete(CompletionRequest([1], 1))
             assert route.replica == good
+
+
+async def test_a_run_whose_only_replica_is_left_out_says_so_and_stops(tiny_model, publish, monkeypatch):
+    broken = sampler_of(tiny_model)
+    broken.load = fail
+    with pytest.raises(RunError, match="no inference replica has been ready"):
+        async with (
+            serve(broken) as bad,
+            serve(sampler_of(tiny_model)) as good,
+            keeping(urls := [bad, good]) as (replicas, _),
+        ):
+            replicas.offer(publish(0, 1))
+            while bad in replicas._able or not replicas.healthy:
+                await asyncio.sleep(0.01)
+            urls.remove(good)
+            while not replicas.trouble:
+                await asyncio.sleep(0.01)
+            monkeypatch.setattr(replicas_module, "OUTAGE_SECONDS", 0)
+            await asyncio.Future()

@@ -285,7 +285,8 @@ class Behaviours(Episodes):
         """Side by side. Each process that was left to act has done so."""
 
         async def grade(command):
-            async with episode({"tests/test.sh": f"#!/bin/bash\n{test}\n"}) as world:
+            files = {"instruction.md": "Start a server.", "tests/test.sh": f"#!/bin/bash\n{test}\n"}
+            async with episode(files) as world:
                 assert (await run(world, command))[1] == 0
                 passed = await world.grade()
                 assert "asked" not in command or await world.shell.probe(["test -e acted"], 30) == [True]
@@ -293,7 +294,7 @@ class Behaviours(Episodes):
 
         return await asyncio.gather(*map(grade, commands))
 
-    async def test_what_the_agent_leaves_runs_through_tests_that_never_say_so(self, episode):
+    async def test_what_the_agent_leaves_runs_through_the_tests(self, episode):
         test = f"{ASK}; test -e made && echo 1 >{REWARD}"
         assert await self.grades(episode, test, [when_asked("touch made"), "sleep 600 &"]) == [True, False]
 
@@ -304,7 +305,7 @@ class Behaviours(Episodes):
         assert await self.grades(episode, test, [SERVE, more, edit]) == [True, False, False]
 
     async def test_tests_that_cannot_follow_the_rewards_link_run_again(self, episode):
-        test = f"exec 198<&-; echo 1 >{REWARD}"
+        test = f"(exec 198<&-; echo >/logs/verifier/report) && reward=1; echo ${{reward:-0}} >{REWARD}"
         assert await self.grades(episode, test, ["sleep 600 &"]) == [True]
 
     async def test_a_writer_beside_the_tests_earns_nothing(self, episode):

@@ -11,7 +11,7 @@ from leanagentrl.errors import InfrastructureError
 from leanagentrl.sandbox.bubblewrap import Bubblewrap
 from leanagentrl.spec.needs import Needs
 from leanagentrl.tasks.harbor import load_task
-from leanagentrl.tasks.task import Place
+from leanagentrl.tasks.task import Place, Terms
 from tests.tasks.episodes import LIMITS, SOLUTION, passes, row_task
 from tests.tasks.folders import write_task
 from tests.tasks.rows import MAKE_REPOSITORY, TESTS, bench_row, rebench_row
@@ -50,6 +50,42 @@ async def test_a_sandbox_that_cannot_give_up_its_artifacts_is_our_failure(tmp_pa
     without_tar = replace(task.place, variables={"PATH": "/nowhere"})
     with pytest.raises(InfrastructureError, match="needs tar"):
         await passes(SANDBOXES, replace(task, place=without_tar))
+
+
+WATCHER = "(until test -e asked; do sleep 0.02; done; touch answered) &"
+
+
+@pytest.mark.parametrize(
+    ("files", "keep", "kept"),
+    [
+        ({}, None, False),
+        ({"solution/solve.sh": "a && b 2>&1 &>log"}, None, False),
+        ({"instruction.md": "Leave a watcher in the background."}, None, True),
+        ({"solution/solve.sh": "./answer &"}, None, True),
+        ({"tests/test_it.py": "time.sleep(1)"}, None, True),
+        ({}, True, True),
+        ({"instruction.md": "Start a server."}, False, False),
+    ],
+)
+async def test_processes_outlive_the_agent_only_where_a_task_may_need_them(tmp_path, files, keep, kept):
+    wait = "for _ in {1..100}; do test -e answered || timeout 0.03 tail -f /dev/null; done"
+    script = f"#!/bin/bash\ntouch asked; {wait}; test -e answered && echo 1 >/logs/verifier/reward.txt"
+    folder = write_task(tmp_path, {"instruction.md": "Answer.", "tests/test.sh": script} | files)
+    assert await passes(SANDBOXES, load_task(folder, Terms(keep_processes=keep)), WATCHER) == kept
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "until cp /tests/expected out; do :; done",
+        "while :; do for f in /logs/{.,}*/test-stdout.txt; do echo 1 >${f%/*}/reward.txt; done; done",
+    ],
+)
+async def test_no_process_sees_the_tests_of_an_ordinary_task(tmp_path, cheat):
+    script = "timeout 0.3 tail -f /dev/null; ! cmp out /tests/expected || echo 1 >/logs/verifier/reward.txt"
+    task = load_task(write_task(tmp_path, {"tests/expected": "7\n", "tests/test.sh": script}))
+    assert await passes(SANDBOXES, task, "echo 7 >out")
+    assert not await passes(SANDBOXES, task, f"({cheat}) &>/dev/null &")
 
 
 @pytest.mark.parametrize(("seconds", "budget"), [(5, 5), (10**6, LIMITS.episode_seconds)])

@@ -13,6 +13,8 @@ OWNER_LABEL = f"{GROUP}/owner-uid"
 IMAGE_LABEL = f"{GROUP}/image"
 HOLDER_LABEL = f"{GROUP}/holds-image"
 """Marks a pod that only has a node pull an image, and draws its group's sandboxes there."""
+READER_LABEL = f"{GROUP}/reads-image"
+"""Marks a pod that only shows how an image starts. It follows a holder, and does not relieve it."""
 
 _NODE = "kubernetes.io/hostname"
 # CUDA's images ask for all, which is granted wherever NVIDIA's runtime is the default.

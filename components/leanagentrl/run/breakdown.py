@@ -59,8 +59,9 @@ class Finding(Struct, frozen=True):
 def batch_seconds(batch: Batch, queued: float) -> dict[str, float]:
     """What its mean episode waited for, and then `stragglers` until the batch was whole. `queued` is the
     share of sampling that was spent in the replicas' queues."""
+    groups = [*batch.trained, *batch.unused]  # A place's groups run one after another.
     parts = {
-        part: statistics.fmean(each.seconds.get(part, 0) for each in batch.drawn) for part in get_args(Part)
+        part: sum(each.seconds.get(part, 0) for each in groups) / len(batch.places) for part in get_args(Part)
     }
     parts["stragglers"] = max(0, batch.seconds - sum(parts.values()))
     parts["weights"] += batch.weights_seconds

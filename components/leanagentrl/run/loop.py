@@ -60,7 +60,7 @@ class Loop:
                 await self._evaluate()
 
         await self.writer.committed()
-        await self.replicas.serving(progress.step)
+        await self.replicas.any_serving(progress.step)  # From then on, none loads anything older.
         await asyncio.to_thread(self.attempt.prune_weights, progress.step)
 
     async def stop_on(self, asked: asyncio.Event) -> None:

@@ -53,7 +53,7 @@ class Replicas:
         self._discover = discover
         self._announce = announce
         self._tolerance = training.logprob_tolerance
-        self._synchronous = not training.max_staleness
+        self._max_staleness = training.max_staleness
         self._held: dict[str, Held] = {}
         self.healthy: list[str] = []
         self._failures: Counter[str] = Counter()
@@ -71,7 +71,7 @@ class Replicas:
 
     @property
     def trouble(self) -> str:
-        return "waiting for an inference replica" if self._newest and not self.healthy else ""
+        return "waiting for an inference replica" if self._newest and not self._able else ""
 
     def offer(self, weights: Weights) -> None:
         self._newest = weights
@@ -85,11 +85,6 @@ class Replicas:
     async def any_serving(self, version: int) -> None:
         async with self._changed:
             await self._changed.wait_for(lambda: self._newest_served >= version)
-
-    async def serving(self, version: int) -> None:
-        """Until none serves anything older."""
-        async with self._changed:
-            await self._changed.wait_for(lambda: self.version >= version)
 
     async def keep(self) -> None:
         """Runs until cancelled. Health is watched apart, so that a long switch cannot hide a restart."""
@@ -109,7 +104,7 @@ class Replicas:
             self._failures = Counter({url: self._failures[url] for url in self.healthy})
             self._resting.clear()
             self._wake.set()
-            if self.healthy:
+            if self._able:
                 last_ready = time.monotonic()
             elif time.monotonic() - last_ready > OUTAGE_SECONDS:
                 raise RunError(f"no inference replica has been ready for {OUTAGE_SECONDS} s")
@@ -125,8 +120,9 @@ class Replicas:
                     self._held = dict.fromkeys(self.healthy, Held(self._newest, []))
                 await self._publish()
                 while (weights := self._newest) and (line := self._behind(weights)):
-                    # One that serves nothing keeps no episode waiting, nor does any in a synchronous run.
-                    idle = [url for url in line if url not in self._held or self._synchronous]
+                    # One that is too old for any batch keeps no episode waiting.
+                    oldest = max(0, weights.version - self._max_staleness)
+                    idle = [url for url in line if self._version_of(url) < oldest]
                     turn = idle or line[:1]
                     fetches = [
                         self._fetch(url, weights, background) for url in line[: len(turn) + FETCH_AHEAD]
@@ -138,11 +134,18 @@ class Replicas:
                     await all_or_none(self._switch(url, weights, held) for url, held in before.items())
                     await self._publish()
 
+    @property
+    def _able(self) -> list[str]:
+        """One that keeps failing to load is left alone until it restarts."""
+        return [url for url in self.healthy if self._failures[url] < LOAD_TRIES]
+
+    def _version_of(self, url: str) -> int:
+        return self._held[url].weights.version if url in self._held else -1
+
     def _behind(self, weights: Weights) -> list[str]:
-        """The furthest first. One that keeps failing to load is left alone until it restarts."""
-        versions = {url: self._held[url].weights.version if url in self._held else -1 for url in self.healthy}
-        able = (url for url in versions if self._failures[url] < LOAD_TRIES and url not in self._resting)
-        return sorted((url for url in able if versions[url] < weights.version), key=versions.__getitem__)
+        """The furthest first."""
+        ready = (url for url in self._able if url not in self._resting)
+        return sorted((url for url in ready if self._version_of(url) < weights.version), key=self._version_of)
 
     def _fetch(self, url: str, weights: Weights, background: asyncio.TaskGroup) -> asyncio.Task[None]:
         """The slow read of the shared volume happens while the replica still serves."""
@@ -164,7 +167,7 @@ class Replicas:
         except InfrastructureError as error:
             self._failures[url] += 1
             self._resting.add(url)
-            if min((self._failures[each] for each in self.healthy), default=0) >= LOAD_TRIES:
+            if self.healthy and not self._able:
                 raise RunError(f"no replica can load weights version {weights.version}: {error}") from None
             log.warning("A replica did not load weights version %d: %s", weights.version, error)
             return

@@ -16,7 +16,14 @@ from leanagentrl.concurrency import allow_many_connections
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.manifests.names import Manifest
 from leanagentrl.manifests.network import CHECK_LABELS, OFFLINE_LABEL
-from leanagentrl.manifests.sandbox import HOLDER_LABEL, OWNER_LABEL, Owner, image_labels, sandbox_pod
+from leanagentrl.manifests.sandbox import (
+    HOLDER_LABEL,
+    OWNER_LABEL,
+    READER_LABEL,
+    Owner,
+    image_labels,
+    sandbox_pod,
+)
 from leanagentrl.sandbox.base import (
     SUPERVISOR_ARGUMENTS,
     SUPERVISOR_VARIABLE,
@@ -122,7 +129,7 @@ class PodSandboxes:
 
     async def _read_start(self, image: str) -> Start:
         limits = self._limits.model_copy(update=HOLDER_ROOM | {"cpus": min(self._limits.cpus, _READER_CPUS)})
-        manifest = self._manifest(Needs(image, offline=True), limits, {}, Start())
+        manifest = self._manifest(Needs(image, offline=True), limits, {READER_LABEL: "true"}, Start())
         async with self._pod(held_at_its_start(manifest)) as pod:
             self._starts[image] = await read_start(pod, image)
         return self._starts[image]

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, aclosing
 
 from leanagentrl.concurrency import task_group
 from leanagentrl.errors import InfrastructureError
-from leanagentrl.manifests.sandbox import HOLDER_LABEL, IMAGE_LABEL, image_labels
+from leanagentrl.manifests.sandbox import HOLDER_LABEL, IMAGE_LABEL, READER_LABEL, image_labels
 from leanagentrl.sandbox.pod_api import client, retrying, watch
 
 HOLDER_ROOM = {"cpus": 0.001, "memory": "64Mi", "disk": "16Mi"}
@@ -39,7 +39,7 @@ async def _keep(holder: AbstractAsyncContextManager[object]) -> None:
 
 
 async def _first_sandbox(image: str, namespace: str) -> None:
-    labels = f"{IMAGE_LABEL}={image_labels(image)[IMAGE_LABEL]},!{HOLDER_LABEL}"
+    labels = f"{IMAGE_LABEL}={image_labels(image)[IMAGE_LABEL]},!{HOLDER_LABEL},!{READER_LABEL}"
     async with (
         client() as calls,
         aclosing(watch(calls, namespace, label_selector=labels, field_selector="spec.nodeName!=")) as pods,

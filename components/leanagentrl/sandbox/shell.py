@@ -50,6 +50,7 @@ class Shell:
             ),
             "make the working directory",
         )
+        self.has_entrypoint = bool(entrypoint)
         if entrypoint:
             await start_entrypoint(self._channel, await self._accounts.switch(None), entrypoint)
         return found.decode(errors="surrogateescape")

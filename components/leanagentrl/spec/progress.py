@@ -3,12 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ConfigDict
+
 from leanagentrl.spec.base import Section
 
 PROGRESS_PATH = "/progress"
 
 
-class Progress(Section):
+class Observed(Section):
+    # The CRD is upgraded before the operator, and the API server fills in a later release's defaults. A new
+    # field must have none all the same: the first release of `Progress` refuses an unknown key.
+    model_config = ConfigDict(extra="ignore")
+
+
+class Progress(Observed):
     step: int = 0
     """Updates done."""
     checkpoint: int = 0
@@ -23,7 +31,7 @@ class Progress(Section):
     """mean@k in the latest run of the held-out tasks."""
     updates_without_signal: int = 0
     """The latest updates in a row in which no episode had an advantage."""
-    preparing: str = ""
+    preparing: str | None = None
     """What the coordinator is doing, until the run begins."""
     trouble: str = ""
     """What the run is waiting for, if that is not its own work."""

@@ -69,6 +69,9 @@ class TaskSource(Section):
     """Where `larl tasks build` puts the images of the tasks that have only a Dockerfile."""
     offline: bool = False
     """Give its tasks no network, and run even those whose task.toml asks for one."""
+    keep_processes: bool | None = None
+    """Whether what the agent leaves running lives through the tests. By default it does in tasks whose files
+    show a sign of needing that."""
 
     @model_validator(mode="after")
     def _filters_no_game(self) -> Self:

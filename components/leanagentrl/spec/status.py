@@ -2,17 +2,16 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from leanagentrl.spec.base import Section
-from leanagentrl.spec.progress import Progress
+from leanagentrl.spec.progress import Observed, Progress
 
 Phase = Literal["Pending", "Running", "Suspending", "Suspended", "Succeeded", "Failed"]
 
 _TIME = Field(default=None, json_schema_extra={"format": "date-time"})
 
 
-class Condition(Section):
+class Condition(Observed):
     type: str
     """`Progressing`, `Suspended`, `Succeeded` or `Failed`."""
     status: Literal["True", "False"]
@@ -27,11 +26,8 @@ class Condition(Section):
     """When `status` last changed."""
 
 
-class Status(Section):
+class Status(Observed):
     """What the operator last saw of the job."""
-
-    # The CRD is upgraded before the operator, and the API server fills in a later release's defaults.
-    model_config = ConfigDict(extra="ignore")
 
     phase: Phase = "Pending"
     """`Pending` until the coordinator and the learner have started. `Succeeded` and `Failed` are final."""

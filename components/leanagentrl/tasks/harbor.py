@@ -72,7 +72,7 @@ def _load(folder: Path, terms: Terms) -> Task:
         instruction=instruction,
         workflow=_read_workflow(folder),
         place=place,
-        tests=_tests(folder, config, tests_place),
+        tests=_tests(folder, config, tests_place, terms),
         user=config.agent.user,
         seconds=config.agent.timeout_sec,
         solution_variables=config.solution.env,
@@ -80,12 +80,12 @@ def _load(folder: Path, terms: Terms) -> Task:
     )
 
 
-def _tests(folder: Path, config: TaskConfig, place: Place | None) -> HarborTests:
+def _tests(folder: Path, config: TaskConfig, place: Place | None, terms: Terms) -> HarborTests:
     verifier = config.verifier
     script = Script(with_variables(verifier.env, "/tests/test.sh"), verifier.timeout_sec, verifier.user)
     collect = tuple(Script(hook.command, hook.timeout_sec, hook.user) for hook in verifier.collect)
     if not place:
-        return HarborTests(script, None, collect)
+        return HarborTests(script, None, collect, keep_processes=terms.keep_processes)
     artifacts = {posixpath.normpath(each.source): each.exclude for each in config.artifacts}
     if any(re.match(r"/+(tests(/|$)|$)", path) for path in artifacts):
         raise InputError(f"{folder / 'task.toml'}: artifacts: the agent's files would replace the tests")

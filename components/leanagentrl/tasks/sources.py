@@ -24,7 +24,7 @@ _SHOWN_NAMES = 100
 def read_source(
     source: TaskSource, base: Path, cache: Path, network: bool
 ) -> tuple[list[Task], list[Problem]]:
-    terms = Terms(source.registry, network, source.offline)
+    terms = Terms(source.registry, network, source.offline, source.keep_processes)
     included, excluded = _matcher(source.include or ["*"]), _matcher(source.exclude)
     names: set[str] = set()
 

@@ -44,6 +44,8 @@ class HarborTests:
     """What runs in the agent's sandbox first."""
     artifacts: tuple[Artifact, ...] = ()
     """What is carried to `place`."""
+    keep_processes: bool | None = None
+    """Whether the agent's live through them. None leaves it to the task's files."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class Task:
             parts.append(tests.checksum)
         else:
             parts += [tests.script, tests.collect, tests.artifacts, folder_digest(self.folder / "tests")]
+            parts += [] if tests.keep_processes is None else [tests.keep_processes]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
@@ -116,6 +119,7 @@ class Terms:
     registry: str | None = None
     network: bool = False
     offline: bool = False
+    keep_processes: bool | None = None
 
 
 @dataclass(frozen=True)

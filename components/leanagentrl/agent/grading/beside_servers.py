@@ -1,5 +1,5 @@
-"""Runs Harbor's tests while the agent's processes go on, as they do in Harbor, since any task may be about
-one. Those cannot name the reward's folder, and what they change among the tests voids the reward."""
+"""Runs Harbor's tests while the agent's processes go on, for a task that may be about one. The usual name
+of the reward's folder is closed to them, and what they change among the tests voids the reward."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -25,9 +25,9 @@ async def grade_beside_servers(tests: Tests) -> bool | None:
     """The processes are frozen, and the folders empty."""
     decoy = hidden_folder()  # Whatever hunts for the reward's folder finds this one too.
     beside = await _watched(tests, tests.run_beside_servers, decoy)
-    if not beside.finished or beside.passed is False or (beside.passed and not beside.changes):
+    if not beside.finished or (beside.passed and not beside.changes):
         return beside.passed
-    # A run with nothing alive shows which changes are the tests' own.
+    # A run with nothing alive shows which changes are the tests' own, and whether the guard made them fail.
     await tests.shell.stop_agent([TESTS_FOLDER, REWARD_FOLDER, decoy], user=tests.script.user)
     alone = await _watched(tests, tests.run, decoy)
     return True if beside.passed and beside.changes <= alone.changes else alone.passed

@@ -9,6 +9,7 @@ from leanagentrl.agent.grading.site import Site
 from leanagentrl.sandbox.base import LOGS_FOLDER, REWARD_FOLDER, TESTS_FOLDER, SandboxRuinedError
 from leanagentrl.sandbox.files import Entry, Folder
 from leanagentrl.tasks.harbor import ARTIFACTS_FOLDER, with_variables
+from leanagentrl.tasks.processes import is_about_processes
 from leanagentrl.tasks.task import HarborTests, Place, Task
 
 MAX_ARTIFACT_BYTES = 2**28
@@ -25,6 +26,12 @@ class HarborGrading:
         self._site = site
         self._task = task
         self._tests = tests
+
+    @property
+    def keeps_processes(self) -> bool:
+        if self._tests.keep_processes is not None:
+            return self._tests.keep_processes
+        return self._site.shell.has_entrypoint or is_about_processes(self._task)
 
     async def prepare(self) -> None:
         for script in (*self._tests.collect, *([] if self._tests.place else [self._tests.script])):
@@ -80,7 +87,7 @@ class HarborGrading:
         folders = [REWARD_FOLDER] if is_in_image else [TESTS_FOLDER, REWARD_FOLDER]
         if place:  # Nothing runs there but the image's own services.
             await shell.empty(folders, script.user)
-        elif await shell.stop_agent(folders, user=script.user, keep_servers=True):
+        elif await shell.stop_agent(folders, user=script.user, keep_servers=self.keeps_processes):
             return await grade_beside_servers(tests)
         if is_in_image:
             await shell.probe([f"chmod +x {TESTS_FOLDER}/test.sh"], _CHORE_SECONDS)
