@@ -28,7 +28,9 @@ from concurrent.futures import ThreadPoolExecutor
 from leanagentrl.run import interrupts
 interrupts._GRACE_SECONDS = 0.1
 with interrupts.stopping_promptly(), ThreadPoolExecutor() as threads:
-    threads.submit(lambda: print(flush=True) or time.sleep(3600)).result()
+    download = threads.submit(time.sleep, 3600)
+    print(flush=True)
+    download.result()
 """
 
 

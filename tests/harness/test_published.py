@@ -1,7 +1,8 @@
 """Harbor's Terminus-2 and mini-swe-agent, as published, from the rollout worker to the learner's gradient.
 A script stands in for a large model. Sandboxes, Lean and the learner are real."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -58,7 +59,9 @@ class Episodes:
 def play(roomy_model, task, tmp_path, monkeypatch):
     async def play(script, episodes, harness, model=None, **agent):
         router = ActingRouter(AutoTokenizer.from_pretrained(roomy_model), script, model)
-        monkeypatch.setattr(worker, "Router", lambda client: router)
+        monkeypatch.setattr(
+            worker, "Router", lambda client: SimpleNamespace(route=lambda oldest: nullcontext(router))
+        )
         (tmp_path / "sitecustomize.py").write_text(WATCH)
         harness |= {"variables": {"PYTHONPATH": str(tmp_path)}}
         spec = make_job(harness=harness, agent=agent, learner={"precision": "float32"}).spec
