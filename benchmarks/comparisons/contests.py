@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.comparisons.chores import FILE_CHORES, LOG_CHORES, Family
 
 SEEDS = (0, 1, 2)
-LEARNING_RATES = (1e-4, 3e-4, 1e-3)
+LEARNING_RATES = (3e-4, 1e-3)
 EVALUATIONS = 4
 GROUP_SIZE = 8
 _SIDE = "{{ prompt.split()[2] }} "
@@ -65,5 +65,5 @@ CONTESTS = (
     Contest("sudoku", _GAME_ARMS, 32, 6, 1200, _BOARD, game={"size": 4, "blanks": 5}),
     Contest("minesweeper", _GAME_ARMS, 32, 6, 1200, _BOARD, game={"size": 4, "mines": 2}),
     Contest("file-chores", _SHELL_ARMS, 24, 3, 500, _SENTENCE, FILE_CHORES),
-    Contest("log-chores", _SHELL_ARMS, 32, 3, 800, _SENTENCE, LOG_CHORES),
+    Contest("log-chores", _SHELL_ARMS, 28, 3, 800, _SENTENCE, LOG_CHORES),
 )
