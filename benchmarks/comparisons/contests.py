@@ -7,7 +7,6 @@ from benchmarks.comparisons.chores import FILE_CHORES, LOG_CHORES, Family
 
 SEEDS = (0, 1, 2)
 LEARNING_RATES = (3e-4, 1e-3)
-EVALUATIONS = 4
 GROUP_SIZE = 8
 _SIDE = "{{ prompt.split()[2] }} "
 _SENTENCE = "{{ prompt | replace(',', '') }}"
@@ -42,6 +41,8 @@ class Contest:
     family: Family | None = None
     game: dict[str, Any] = field(default_factory=dict)
     """The settings of the built-in game of this name, where there is no family."""
+    evaluations: int = 4
+    """After the one at the start."""
 
 
 _SHELL_ARMS = (
@@ -65,5 +66,5 @@ CONTESTS = (
     Contest("sudoku", _GAME_ARMS, 32, 6, 1200, _BOARD, game={"size": 4, "blanks": 5}),
     Contest("minesweeper", _GAME_ARMS, 32, 6, 1200, _BOARD, game={"size": 4, "mines": 2}),
     Contest("file-chores", _SHELL_ARMS, 24, 3, 500, _SENTENCE, FILE_CHORES),
-    Contest("log-chores", _SHELL_ARMS, 28, 3, 800, _SENTENCE, LOG_CHORES),
+    Contest("log-chores", _SHELL_ARMS, 24, 3, 800, _SENTENCE, LOG_CHORES, evaluations=3),
 )

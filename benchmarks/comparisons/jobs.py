@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.comparisons.contests import EVALUATIONS, GROUP_SIZE, Arm, Contest
+from benchmarks.comparisons.contests import GROUP_SIZE, Arm, Contest
 
 HELD_OUT_GAMES = 128
 SPARE_STEPS = 2
@@ -35,7 +35,7 @@ def job_spec(contest: Contest, arm: Arm, folder: Path, model: Path) -> dict[str,
         "sandbox": {"commandSeconds": 60, "cpus": 0.05, "memory": "256Mi", "disk": "64Mi"},
         "rewards": arm.rewards,
         "training": {"updates": updates, "replacements": 0, **sizes, **arm.training},
-        "evaluation": {"every": updates // EVALUATIONS},
+        "evaluation": {"every": updates // contest.evaluations},
         "checkpoints": {"keep": 1},
     }
 
