@@ -10,6 +10,7 @@ from random import Random
 import jinja2
 import torch
 from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
 from torch.optim.lr_scheduler import LambdaLR
 from transformers import AutoModelForCausalLM
 
@@ -106,8 +107,8 @@ class Imitator:
         return loss.item() / batch_tokens
 
     def _padded(self, rows: Sequence[list[int]], filler: int) -> torch.Tensor:
-        width = max(map(len, rows))
-        return torch.tensor([row + [filler] * (width - len(row)) for row in rows], device=self._device)
+        tensors = [torch.tensor(row) for row in rows]
+        return pad_sequence(tensors, batch_first=True, padding_value=filler).to(self._device)
 
 
 def _passes(batch: Sequence[Example]) -> Iterator[list[Example]]:
