@@ -1,22 +1,17 @@
 """Curves by the tokens that training has sampled. Arms whose updates differ in cost compare only so."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from leanagentrl.report.curves import Row
+from leanagentrl.run.token_totals import rebuilt_totals
 
 
 def tokens_by_update(rows: Sequence[Row]) -> dict[int, float]:
-    """Rows of earlier releases have no running total."""
-    spent = (
-        (row.trained_episodes - before.trained_episodes) * (row.sampled_tokens + row.monte_carlo_tokens)
-        for before, row in pairwise([Row(0, 0, 0), *rows])
-    )
     return {
         row.step: row.total_sampled_tokens or added
-        for row, added in zip(rows, accumulate(spent), strict=True)
+        for row, added in zip(rows, rebuilt_totals(rows), strict=True)
     }
 
 

@@ -6,7 +6,6 @@ import shutil
 from collections import Counter
 from collections.abc import Container
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from leanagentrl.errors import InputError, RunError
+from leanagentrl.run.token_totals import rebuilt_totals
 from leanagentrl.spec.job import Job
 
 FORMAT = 1
@@ -225,7 +225,7 @@ class Attempt:
         counts = self.progress.counts
         counts["rolled_back_episodes"] = journalled - sum(counts[f"{fate}_episodes"] for fate in _FATES)
         if rows and "total_sampled_tokens" not in counts:  # Release 0.1 did not count them.
-            counts["total_sampled_tokens"] = _tokens_in([row for _, row in rows])
+            counts["total_sampled_tokens"] = round(rebuilt_totals([row for _, row in rows])[-1])
 
     def _latest_number(self) -> int:
         return max((int(folder.name) for folder in self.root.glob("attempts/[0-9]*")), default=0)
@@ -251,12 +251,6 @@ def _rows(root: Path) -> list[tuple[bytes, _Row]]:
     # What follows the last newline was cut off in the middle.
     lines = metrics.read_bytes().split(b"\n")[:-1] if metrics.exists() else []
     return [(line, msgspec.json.decode(line, type=_Row)) for line in lines]
-
-
-def _tokens_in(rows: list[_Row]) -> int:
-    sizes = (row.trained_episodes - before.trained_episodes for before, row in pairwise([_Row(0), *rows]))
-    means = (row.sampled_tokens + row.monte_carlo_tokens for row in rows)
-    return round(sum(size * mean for size, mean in zip(sizes, means, strict=True)))
 
 
 def _write_rows(root: Path, lines: list[bytes]) -> None:
