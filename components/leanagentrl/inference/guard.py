@@ -12,6 +12,7 @@ from leanagentrl import bearer
 from leanagentrl.concurrency import allow_many_connections
 from leanagentrl.inference.prefetch import prefetch
 from leanagentrl.inference.wire import PREFETCH
+from leanagentrl.manifests.names import SECRET_VARIABLE
 
 _SESSION = web.AppKey("session", aiohttp.ClientSession)
 _PASSED_HEADERS = ("Authorization", "Content-Type")
@@ -64,7 +65,7 @@ def _passed(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Opens vLLM to callers that hold LARL_SECRET.")
+    parser = argparse.ArgumentParser(description=f"Opens vLLM to callers that hold {SECRET_VARIABLE}.")
     parser.add_argument("--host", help="the address to listen on; by default, all")
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--engine", required=True, help="vLLM's base URL")
@@ -72,7 +73,7 @@ def main() -> None:
     options = parser.parse_args()
     allow_many_connections()
     web.run_app(
-        application(options.engine, os.environ["LARL_SECRET"], options.socket),
+        application(options.engine, os.environ[SECRET_VARIABLE], options.socket),
         host=options.host,
         port=options.port,
         access_log=None,

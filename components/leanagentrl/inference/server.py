@@ -33,6 +33,7 @@ from leanagentrl.inference.wire import (
     ServedModel,
 )
 from leanagentrl.manifests.engines import EngineRole
+from leanagentrl.manifests.names import SECRET_VARIABLE
 
 MAX_REQUEST_BYTES = 2**26
 # Episodes return from their sandboxes one by one. A short wait lets them share a batch.
@@ -162,7 +163,7 @@ def main(
     sampler = Sampler(model, revision, precision, seed)
     judge = StructuredChat(sampler, chat_template) if role == "judge" else None
     web.run_app(
-        Server(sampler, os.environ["LARL_SECRET"]).application(judge),
+        Server(sampler, os.environ[SECRET_VARIABLE]).application(judge),
         host=host,
         port=port,
         access_log=None,

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from leanagentrl.manifests.names import SECRET_VARIABLE
 from leanagentrl.spec.job import JobSpec
 from leanagentrl.spec.roles import Inference
 from leanagentrl.spec.sources import Model
@@ -35,7 +36,7 @@ class Engine:
     @property
     def secret_variable(self) -> str:
         """An argument would show in `ps`."""
-        return "VLLM_API_KEY" if self.settings.uses_vllm else "LARL_SECRET"
+        return "VLLM_API_KEY" if self.settings.uses_vllm else SECRET_VARIABLE
 
     @property
     def environment(self) -> dict[str, str]:

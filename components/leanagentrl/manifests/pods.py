@@ -17,6 +17,7 @@ from leanagentrl.manifests.names import (
     JOB_FILE,
     METRICS_PORT,
     MODEL_FETCHED,
+    SECRET_VARIABLE,
     SERVICE_PORT,
     VOLUME,
     Manifest,
@@ -124,7 +125,7 @@ def verifier_pod(job: Job, settings: Settings) -> Manifest:
     command = ["python", "-m", "leanagentrl.verifier.service"]
     command += [f"--port={SERVICE_PORT}", f"--processes={verifier.processes}"]
     command += [f"--lean={lean_copy(job)}"] if own_lean else []
-    environment = {"LARL_SECRET": job_secret(job, SERVICE_SECRET_KEY)}
+    environment = {SECRET_VARIABLE: job_secret(job, SERVICE_SECRET_KEY)}
     container = container_of(settings, "verifier", settings.images.verifier, command, verifier, environment)
     pod = pod_of(job, container | _SERVING)
     return with_storage(job, settings, pod) if own_lean else pod
@@ -134,7 +135,7 @@ def _guard(job: Job, settings: Settings) -> Manifest:
     """It has no limit on memory, because the weights that it reads ahead count towards one."""
     command = ["python", "-m", "leanagentrl.inference.guard", f"--port={SERVICE_PORT}"]
     command += [f"--engine=http://{_LOOPBACK}:{_VLLM_PORT}"]
-    environment = {"LARL_SECRET": job_secret(job, SERVICE_SECRET_KEY)}
+    environment = {SECRET_VARIABLE: job_secret(job, SERVICE_SECRET_KEY)}
     # The verifier's image is the smallest that has a web server.
     return container_of(settings, "guard", settings.images.verifier, command, Pods(), environment) | {
         "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
@@ -185,7 +186,7 @@ def _ray_pod(
 ) -> Manifest:
     command = ["python", "-m", "leanagentrl.run.cluster", role, *arguments]
     environment: Environment = {
-        "LARL_SECRET": job_secret(job, SERVICE_SECRET_KEY),
+        SECRET_VARIABLE: job_secret(job, SERVICE_SECRET_KEY),
         **ray_environment(job_secret(job, RAY_TOKEN_KEY)),
         "RAY_SCHEDULER_EVENTS": "0",  # Ray would report an error for each worker that has yet to join.
         "HF_HUB_DISABLE_TELEMETRY": "1",

@@ -38,7 +38,7 @@ _RAY_START = ["ray", "start", "--num-cpus=0", f"--object-store-memory={OBJECT_ST
 
 
 def lead(job: Job, sandbox_image: str) -> None:
-    volume, secret = Path(names.VOLUME), os.environ["LARL_SECRET"]
+    volume, secret = Path(names.VOLUME), os.environ[names.SECRET_VARIABLE]
     directory = _directory(job)
     if is_complete(directory, job):
         return

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.manifests.engines import Engine, EngineRole, engines
+from leanagentrl.manifests.names import SECRET_VARIABLE
 from leanagentrl.spec.job import JobSpec
 
 HOST = "127.0.0.1"
@@ -75,7 +76,7 @@ class LocalEngines:
             command.append(f"--uds={way_in}")
             guard = [sys.executable, "-m", "leanagentrl.inference.guard", f"--socket={way_in}"]
             guard += [f"--engine=http://{HOST}", f"--host={HOST}", f"--port={replica.port}"]
-            replica.spawn(guard, {"LARL_SECRET": self._secret})
+            replica.spawn(guard, {SECRET_VARIABLE: self._secret})
         own = {**engine.environment, "VLLM_HOST_IP": HOST, engine.secret_variable: self._secret}
         replica.spawn(command, {**own, **environment})
 

@@ -13,6 +13,7 @@ from aiohttp.typedefs import Handler
 
 from leanagentrl import bearer
 from leanagentrl.errors import InfrastructureError, InputError
+from leanagentrl.manifests.names import SECRET_VARIABLE
 from leanagentrl.spec.method import Rewards
 from leanagentrl.spec.workflow import Workflow
 from leanagentrl.verifier import messages
@@ -80,15 +81,17 @@ def _reply(message: object) -> web.Response:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Serves the Lean verifier to callers that hold LARL_SECRET.")
+    parser = argparse.ArgumentParser(
+        description=f"Serves the Lean verifier to callers that hold {SECRET_VARIABLE}."
+    )
     parser.add_argument("--host", help="the address to listen on; by default, all")
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--processes", type=int, required=True)
     parser.add_argument("--lean", type=Path, help="a job's own Lean; nothing is served until it exists")
     options = parser.parse_args()
-    secret = os.environ.get("LARL_SECRET")
+    secret = os.environ.get(SECRET_VARIABLE)
     if not secret:
-        parser.error("set LARL_SECRET to the secret that callers must give")
+        parser.error(f"set {SECRET_VARIABLE} to the secret that callers must give")
     if options.processes < 1:
         parser.error("--processes must be at least 1")
     app = application(LeanPool(options.processes, receive(options.lean) if options.lean else None), secret)
