@@ -35,6 +35,14 @@ def test_summed_rewards_count_alpha_once_and_give_every_step_the_same():
     ]
 
 
+@pytest.mark.parametrize(("alpha", "rewards"), [(-1, (-1.2, -2.2)), (1, (1.5, 0.5))])
+def test_a_failure_of_the_judge_neither_gains_nor_loses_in_a_summed_score(alpha, rewards):
+    judged = [verdict(("make", alpha, [reward]), alpha=alpha) for reward in rewards]
+    unknown = Verdict(alpha, [Visit("task", None, unknown=True)], [StepVerdict(0, 0, [], alpha)])
+    better, worse, unjudged = summed_advantages(GroupVerdict(True, [*judged, unknown]), FLOOR)
+    assert (better, worse, unjudged) == (pytest.approx([1]), pytest.approx([-1]), [0])
+
+
 def test_a_long_episode_weighs_no_more_than_a_short_one():
     long, short = advantages(verdict(("make", -1, [-1.2] * 50)), verdict(("make", 1, [-0.8])))
     assert (long, short) == (pytest.approx([-0.4] * 50), pytest.approx([0.4]))
