@@ -11,10 +11,9 @@ from pathlib import Path
 
 from measuring import on_real_runs, report
 
-from leanagentrl.episode.records import Call, Episode, Evidence, Step
+from leanagentrl.episode.records import Call, Episode, Evidence, Step, shell
 from leanagentrl.episode.verdicts import GroupVerdict
 from leanagentrl.recorded import files
-from leanagentrl.recorded.tools import shell
 from leanagentrl.spec.method import Rewards
 from leanagentrl.toolchain import lean_bin
 from leanagentrl.verifier import build, wire

@@ -9,10 +9,9 @@ import psutil
 
 from leanagentrl.episode.journal import read_group
 from leanagentrl.manifests.names import SERVICE_PORT
-from leanagentrl.run.order import TaskOrder
 from tests.e2e.harness.programs import ProgramError, wait_for
 from tests.support.jobs import job_document
-from tests.support.runs import NAMES, read_rows, write_task
+from tests.support.runs import NAMES, drawn_name, read_rows, write_task
 
 GROUP_SIZE = 3
 # Whatever the agent does, it passes: an episode that fails was lost, and scored all the same.
@@ -91,11 +90,11 @@ class Victim:
 
     def assert_finishes_soundly(self):
         self.release.wait_for_status(self.name, lambda status: status.get("phase") == "Succeeded", 900)
-        rows, order = self.rows(), TaskOrder(NAMES, seed=0)
+        rows = self.rows()
         assert [row["step"] for row in rows] == list(range(1, self.updates + 1))
         for draw, row in enumerate(rows):
             (group,) = self.groups(row)
-            assert group.task == order.task(draw)
+            assert group.task == drawn_name(draw)
             assert [verdict.alpha for verdict in group.verdict.verdicts] == [1] * GROUP_SIZE
             assert draw - 1 <= min(group.versions) <= max(group.versions) <= draw
         files = [path for path in self.folder.glob("episodes/*/*") if path.suffix in (".json", ".replaced")]

@@ -3,7 +3,7 @@
 from leanagentrl.episode.journal import GroupRecord, GroupSummary, write_group
 from leanagentrl.episode.records import Action, Call, Episode, Evidence, Step
 from leanagentrl.episode.verdicts import GroupVerdict, StepVerdict, Unvisited, Verdict, Visit
-from leanagentrl.run.directory import Attempt
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.metrics import reward_rates
 from tests.support.jobs import make_job
 

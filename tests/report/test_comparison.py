@@ -7,7 +7,7 @@ from leanagentrl.errors import InputError
 from leanagentrl.report.arms import arms
 from leanagentrl.report.curves import Row
 from leanagentrl.report.tokens import resampled
-from leanagentrl.run.directory import Attempt
+from leanagentrl.run.attempt import Attempt
 from tests.support.jobs import make_job
 
 

@@ -1,12 +1,14 @@
 import itertools
 import json
 import os
+import shutil
 from functools import partial
 
 import pytest
 
 from leanagentrl.errors import InputError, RunError
-from leanagentrl.run.directory import Attempt, is_complete, read_progress, set_aside
+from leanagentrl.run.attempt import Attempt, set_aside
+from leanagentrl.run.directory import is_complete, read_progress
 from tests.support.jobs import make_job
 
 JOB = make_job(training={"groupSize": 4})
@@ -182,3 +184,27 @@ def test_the_tokens_of_a_run_that_did_not_count_them_are_taken_from_its_rows(tmp
     first.staged_checkpoint.mkdir()
     first.commit_checkpoint(1)
     assert Attempt(tmp_path, JOB).progress.counts["total_sampled_tokens"] == 58
+
+
+def test_a_run_whose_checkpoints_were_removed_keeps_its_weights_and_metrics(tmp_path):
+    attempt = Attempt(tmp_path, JOB)
+    step(attempt)
+    step(attempt)
+    shutil.rmtree(tmp_path / "checkpoints" / "000002")
+    assert read_progress(tmp_path, JOB).step == 1
+    shutil.rmtree(tmp_path / "checkpoints" / "000001")
+    with pytest.raises(InputError, match="erase its trained weights"):
+        Attempt(tmp_path, JOB)
+    assert logged_steps(tmp_path) == [1, 2]
+
+
+@pytest.mark.parametrize("damage", [b"\0\0\0", b'{"steps": 2}', b'{"step": 2, "evaluation": {"\xff": 1}}'])
+def test_a_damaged_row_is_named_and_a_blank_line_is_no_row(tmp_path, damage):
+    step(Attempt(tmp_path, JOB))
+    metrics = tmp_path / "metrics.jsonl"
+    metrics.write_bytes(metrics.read_bytes() + b"\n")
+    Attempt(tmp_path, JOB)
+    assert logged_steps(tmp_path) == [1]
+    metrics.write_bytes(metrics.read_bytes() + damage + b"\n")
+    with pytest.raises(InputError, match=r"metrics\.jsonl:2 is damaged"):
+        Attempt(tmp_path, JOB)

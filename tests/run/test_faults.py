@@ -13,13 +13,14 @@ from leanagentrl.errors import InfrastructureError, RunError
 from leanagentrl.inference.router import Router
 from leanagentrl.run import rollouts as rollouts_module
 from leanagentrl.run import worker as worker_module
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.checks import load_tasks
 from leanagentrl.run.coordinator import _evaluate_alone
-from leanagentrl.run.directory import Attempt, last_row
 from leanagentrl.run.evaluation import Evaluation
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.recorder import Recorder
 from leanagentrl.run.rollouts import Rollouts
+from leanagentrl.run.rows import last_row
 from leanagentrl.run.scores import read_scores
 from leanagentrl.run.worker import GroupRequest, RolloutWorker
 from leanagentrl.sandbox.bubblewrap import Bubblewrap

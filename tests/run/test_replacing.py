@@ -10,7 +10,7 @@ from leanagentrl.episode.verdicts import GameVerdict, GroupVerdict, StepVerdict,
 from leanagentrl.errors import InfrastructureError
 from leanagentrl.learner.update import UpdateResult
 from leanagentrl.run import rollouts as rollouts_module
-from leanagentrl.run.directory import Attempt
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.recorder import Recorder

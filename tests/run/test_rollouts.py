@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from leanagentrl.concurrency import task_group
 from leanagentrl.errors import InfrastructureError, RunError
 from leanagentrl.run import rollouts as rollouts_module
-from leanagentrl.run.directory import Attempt
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.rollouts import Rollouts
@@ -54,7 +54,7 @@ class World:
             versions=[self.version if version is None else version],
             retried_episodes=0,
             judging={},
-            samples=[],
+            has_signal=False,
         )
 
 
@@ -134,5 +134,6 @@ async def test_a_task_that_never_runs_is_replaced_and_a_run_in_which_none_does_s
 
 @given(st.integers(1, 50), st.integers(0, 1000), st.integers(0, 5))
 def test_each_task_comes_once_in_an_epoch(count, seed, epoch):
-    order = TaskOrder(range(count), seed)
-    assert sorted(order.task(epoch * count + place) for place in range(count)) == list(range(count))
+    order = TaskOrder(TASKS[:count], seed)
+    drawn = [order.task(epoch * count + place) for place in range(count)]
+    assert sorted(drawn, key=TASKS.index) == TASKS[:count]

@@ -13,8 +13,7 @@ from transformers import AutoModelForCausalLM
 
 from leanagentrl.episode.journal import read_group
 from leanagentrl.report.run import run_report
-from leanagentrl.run.order import TaskOrder
-from tests.support.runs import NAMES, UPDATES, Run, is_alive, write_job, write_task
+from tests.support.runs import UPDATES, Run, drawn_name, is_alive, write_job, write_task
 
 
 @pytest.fixture(scope="module")
@@ -24,30 +23,24 @@ def manifest(tmp_path_factory):
 
 def test_a_run_that_is_killed_again_and_again_learns_from_every_task_in_order(manifest, tmp_path):
     run = Run(manifest, tmp_path / "run")
-    with run.started():  # Before any checkpoint.
-        run.reach(lambda: (run.directory / "attempts" / "1").exists())
-        run.process.kill()
-    with run.started():  # In the middle of training.
+    no_timed_checkpoints = "--set=spec.checkpoints.everySeconds=3600"
+    with run.started(no_timed_checkpoints):  # By Ctrl-C, in training but before any checkpoint.
+        run.reach(lambda: len(run.rows()) > 1)
+        run.process.send_signal(signal.SIGINT)
+    assert (run.checkpoint(), "Stopped. Run the same command" in run.log.read_text()) == (0, True)
+    assert "Traceback" not in run.log.read_text()
+    with run.started():  # With updates that no checkpoint holds.
         run.reach(lambda: 0 < run.checkpoint() < len(run.rows()) - 1)
         run.process.kill()
     resumed_from = run.checkpoint()
-    with run.started():  # By Ctrl-C, a checkpoint later.
-        run.reach(lambda: run.checkpoint() > resumed_from)
-        run.process.send_signal(signal.SIGINT)
-    assert f"Resuming from the checkpoint of step {resumed_from}" in run.log.read_text()
-    assert "Stopped. Run the same command" in run.log.read_text()
-    assert "Traceback" not in run.log.read_text()
-    with run.started():  # By SIGTERM, which loses no update.
-        run.reach(
-            lambda: (
-                run.rows() and run.rows()[-1]["attempt"] == 4 and run.rows()[-1]["step"] > run.checkpoint()
-            )
-        )
+    with run.started(no_timed_checkpoints):  # By SIGTERM, which loses no update.
+        run.reach(lambda: run.rows()[-1]["attempt"] == 3)
         run.process.terminate()
+    assert f"Resuming from the checkpoint of step {resumed_from}" in run.log.read_text()
     assert (run.process.returncode, run.checkpoint()) == (1, run.rows()[-1]["step"]), run.log.read_text()
     assert "Traceback" not in run.log.read_text()
-    endless = write_task(tmp_path / "endless", "sleep 600")
-    with run.started(f"--set=spec.tasks.eval=[{{path: {endless}}}]"):  # In the last evaluation.
+    endless = f"--set=spec.tasks.eval=[{{path: {write_task(tmp_path / 'endless', 'sleep 600')}}}]"
+    with run.started(no_timed_checkpoints, endless):  # In the last evaluation.
         run.reach(lambda: run.checkpoint() == UPDATES)
         run.process.kill()
     assert "eval_pass_rate" not in run.rows()[-1]
@@ -57,22 +50,21 @@ def test_a_run_that_is_killed_again_and_again_learns_from_every_task_in_order(ma
 
     first, *rows = run.rows()
     assert [row["step"] for row in rows] == list(range(1, UPDATES + 1))
-    assert {row["attempt"] for row in rows} == {2, 3, 4, 5}
-    assert rows[-1]["eval_attempt"] == 6
+    assert {row["attempt"] for row in rows} == {2, 3, 4}
+    assert rows[-1]["eval_attempt"] == 5
     assert [row["seconds"] for row in rows] == sorted(row["seconds"] for row in rows)
     assert first["eval_pass_rate"] <= 0.1
     assert rows[-1]["eval_pass_rate"] >= 0.8
     assert sum(row["gamma_rate"] for row in rows[-5:]) < sum(row["gamma_rate"] for row in rows[:5])
     assert max(row["staleness_max"] for row in rows) == 1
 
-    order = TaskOrder(NAMES, seed=0)
     overlaps = 0
     for row, earlier in zip(rows, [rows[0], *rows], strict=False):
         groups = list(
             map(read_group, run.directory.glob(f"episodes/{row['attempt']}/{row['step']:06d}-*.json"))
         )
         draws = range(2 * row["step"] - 2, 2 * row["step"])
-        assert sorted(group.task for group in groups) == sorted(map(order.task, draws))
+        assert sorted(group.task for group in groups) == sorted(map(drawn_name, draws))
         overlaps += any(group.started < earlier["update_ended"] for group in groups)
     # A synchronous run has one. This learner is so quick that batches go in pairs, which gives about half.
     assert overlaps > UPDATES / 4

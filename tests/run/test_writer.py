@@ -3,7 +3,8 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 from leanagentrl.concurrency import task_group
-from leanagentrl.run.directory import Attempt, read_progress
+from leanagentrl.run.attempt import Attempt
+from leanagentrl.run.directory import read_progress
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.writer import Writer
 from tests.support.engines import weights_of

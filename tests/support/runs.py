@@ -6,9 +6,11 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
+from leanagentrl.run.order import TaskOrder
 from tests.support.jobs import job_document
 from tests.support.models import command_tokenizer, write_model
 
@@ -33,6 +35,11 @@ def write_task(folder, test=TASK["tests/test.sh"]):
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_text(content)
     return folder
+
+
+def drawn_name(draw):
+    """Of the task that a job over NAMES draws, at the default seed."""
+    return TaskOrder([SimpleNamespace(name=name, weight=None) for name in NAMES], seed=0).task(draw).name
 
 
 def write_job(folder):

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from leanagentrl.audit.labels import LabelledPlan, LabelledStep, LabelledVisit, Labels
 from leanagentrl.episode.annotation import Annotation, Finding, FormalPlan
-from leanagentrl.episode.records import Call, Episode, Evidence, Step
+from leanagentrl.episode.records import Call, Episode, Evidence, Step, shell
 from leanagentrl.episode.verdicts import PLANNING, Visit
 from leanagentrl.errors import InputError
-from leanagentrl.recorded.tools import shell, submits
+from leanagentrl.recorded.tools import submits
 from leanagentrl.recorded.workflows import find_workflow
 from leanagentrl.spec.method import Rewards
 from leanagentrl.spec.reading import read_yaml

@@ -10,6 +10,7 @@ from msgspec import Struct
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from leanagentrl.durable import write_whole
 from leanagentrl.episode.records import Ending, Episode
 from leanagentrl.episode.stopwatch import Part
 from leanagentrl.episode.trace import ARRAYS, CONTEXT, Trace, common_start
@@ -55,6 +56,10 @@ class Sample(Struct, frozen=True):
     advantages: list[float]
     branches: list[Branch] = []
 
+    @property
+    def has_signal(self) -> bool:
+        return any(self.advantages)
+
     def trace(self) -> Trace:
         with safe_open(self.path, "numpy") as file:
             stored = set(file.keys())
@@ -79,13 +84,15 @@ class GroupSummary(Struct, frozen=True):
     worker_cpu: float = 0
     """The share of a core that its worker's event loop used meanwhile."""
 
+    @property
+    def has_signal(self) -> bool:
+        return any(sample.has_signal for sample in self.samples)
+
 
 def write_group(path: Path, record: GroupRecord, traces: Sequence[Trace]) -> list[Sample]:
-    """The record appears last and at once, so a group that has one is whole."""
+    """The record appears last and at once. It outlives a power cut, since a restart may keep its verdict."""
     samples = write_tokens(path.with_suffix(".safetensors"), traces, record.advantages)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(msgspec.json.encode(record))
-    partial.rename(path)
+    write_whole(path, msgspec.json.encode(record))
     return samples
 
 

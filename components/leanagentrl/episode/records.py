@@ -20,6 +20,16 @@ class Action(Struct, frozen=True):
     tool: str
     arguments: dict[str, Any]
 
+    @property
+    def command(self) -> str | None:
+        """None unless this asks the shell to run some text."""
+        command = self.arguments.get("command")
+        return command if self.tool == SHELL_TOOL and isinstance(command, str) else None
+
+
+def shell(command: str) -> Action:
+    return Action(SHELL_TOOL, {"command": command})
+
 
 class Call(Struct, frozen=True):
     """An action and its result."""

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from leanagentrl.episode.records import SHELL_TOOL, Call, Step
+from leanagentrl.episode.records import Call, Step
 from leanagentrl.judge.question import shortened
 
 BRIEF_COMMAND = 400
@@ -16,9 +16,8 @@ _OVERLAP = 120
 
 def command_of(call: Call) -> str:
     action = call.action
-    command = action.arguments.get("command")
-    if action.tool == SHELL_TOOL and isinstance(command, str):
-        return command
+    if action.command is not None:
+        return action.command
     return f"{action.tool} {json.dumps(action.arguments, ensure_ascii=False)}"
 
 

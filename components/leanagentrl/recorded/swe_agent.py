@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from leanagentrl.episode.records import shell
 from leanagentrl.recorded.records import Run
-from leanagentrl.recorded.tools import shell
 from leanagentrl.recorded.turns import Content, Result, Turn, steps, text
 
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Any
 
-from leanagentrl.episode.records import SHELL_TOOL, SUBMIT_COMMAND, Action
+from leanagentrl.episode.records import SUBMIT_COMMAND, Action, shell
 
 _SHELL_TOOLS = {
     "bash",
@@ -21,11 +21,7 @@ _WAITING_TOOLS = {"bashoutput", "sleep", "taskoutput", "wait"}
 _SUBMIT_TOOLS = {"finish", "mark_task_complete", "submit", "task_complete"}
 _SUBMIT_COMMAND = re.compile(rf"\s*(submit|{SUBMIT_COMMAND}|echo MINI_SWE_AGENT_FINAL_OUTPUT)(\s|;|$)")
 
-WAIT = Action(SHELL_TOOL, {"command": "wait"})
-
-
-def shell(command: str) -> Action:
-    return Action(SHELL_TOOL, {"command": command})
+WAIT = shell("wait")
 
 
 def translate(action: Action, output: str) -> Action:
@@ -52,8 +48,8 @@ def translate(action: Action, output: str) -> Action:
 
 
 def submits(action: Action) -> bool:
-    if action.tool == SHELL_TOOL:
-        return _SUBMIT_COMMAND.match(str(action.arguments.get("command"))) is not None
+    if action.command is not None:
+        return _SUBMIT_COMMAND.match(action.command) is not None
     return action.tool.lower() in _SUBMIT_TOOLS
 
 

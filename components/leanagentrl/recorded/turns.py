@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from leanagentrl.episode.records import Action, Call, Evidence, Step
-from leanagentrl.recorded.tools import shell, submits, translate
+from leanagentrl.episode.records import Action, Call, Evidence, Step, shell
+from leanagentrl.recorded.tools import submits, translate
 
 Content = str | list[dict[str, Any]] | None
 """Text, or a list of parts such as text and images."""

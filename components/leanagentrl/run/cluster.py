@@ -17,10 +17,11 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from leanagentrl.errors import InfrastructureError, InputError, RunError
 from leanagentrl.manifests import names
 from leanagentrl.manifests.ray import NODE_WAIT_SECONDS, OBJECT_STORE_BYTES
-from leanagentrl.run.directory import is_complete, last_row
+from leanagentrl.run.directory import is_complete
 from leanagentrl.run.judge_pool import pool_access
 from leanagentrl.run.plan import fetch_weights, make_plan, with_lean_inline
 from leanagentrl.run.preparation import Preparation
+from leanagentrl.run.rows import last_row
 from leanagentrl.run.wiring import Wiring
 from leanagentrl.sandbox.pod import PodSandboxes
 from leanagentrl.spec.job import Job

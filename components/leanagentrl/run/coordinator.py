@@ -12,7 +12,7 @@ from leanagentrl.concurrency import task_group
 from leanagentrl.errors import RunError
 from leanagentrl.inference.engine import EngineClient
 from leanagentrl.learner.learner import Learner
-from leanagentrl.run.directory import Attempt
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.evaluation import Evaluation
 from leanagentrl.run.judge_pool import wait_for_pool
 from leanagentrl.run.loop import Loop

@@ -12,10 +12,11 @@ from typing import Any
 
 from leanagentrl.concurrency import all_or_none
 from leanagentrl.episode.journal import GroupSummary, read_group
-from leanagentrl.run.directory import Attempt, last_row
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.replicas import Replicas
 from leanagentrl.run.rollouts import GroupFailedError, Rollouts
+from leanagentrl.run.rows import last_row
 from leanagentrl.run.scores import Outcome, Scores, scores_of
 from leanagentrl.run.worker import GroupRequest
 from leanagentrl.tasks.task import Task

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from leanagentrl.errors import RunError
 from leanagentrl.learner.learner import Learner
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.batch import Batch
-from leanagentrl.run.directory import Attempt, evaluation_is_owed
+from leanagentrl.run.directory import evaluation_is_owed
 from leanagentrl.run.evaluation import Evaluation
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.recorder import Recorder

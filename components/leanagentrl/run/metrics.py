@@ -84,8 +84,8 @@ def batch_shape(batch: Batch, version: int) -> dict[str, Any]:
         "episode_tokens": _mean(sample.length for sample in samples),
         "sampled_tokens": _mean(sample.sampled_tokens for sample in samples),
         "ending_rate_by_cause": ending_rates(batch.drawn),
-        "drawn_signal_rate": _mean(any(sample.advantages) for sample in samples),
-        "signal_rate": _mean(any(each.advantages) for group in batch.trained for each in group.samples),
+        "drawn_signal_rate": _mean(sample.has_signal for sample in samples),
+        "signal_rate": _mean(each.has_signal for group in batch.trained for each in group.samples),
         "staleness_mean": _mean(staleness),
         "staleness_max": max(staleness),
     }

@@ -19,8 +19,7 @@ class TaskOrder:
         self._seed = seed
         pools: dict[tuple[str, float], list[Task]] = defaultdict(list)
         for task in tasks:
-            weight = getattr(task, "weight", None)
-            pools[(f"{seed}/{task.source}", weight) if weight else (str(seed), 1)].append(task)
+            pools[(f"{seed}/{task.source}", task.weight) if task.weight else (str(seed), 1)].append(task)
         self._pools = [(key, pool) for (key, _), pool in pools.items()]
         self._weights = [Fraction(weight) for _, weight in pools]
 

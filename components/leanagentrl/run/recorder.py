@@ -13,9 +13,9 @@ from msgspec.structs import asdict
 from leanagentrl.episode.weights import Weights
 from leanagentrl.games.rates import game_rates
 from leanagentrl.learner.update import UpdateResult
+from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.batch import Batch
 from leanagentrl.run.breakdown import Spent, batch_seconds, diagnose
-from leanagentrl.run.directory import Attempt
 from leanagentrl.run.evaluation import Evaluated
 from leanagentrl.run.metrics import JUDGING_COUNTS, batch_shape, pass_rate, reward_rates, sampled_tokens
 from leanagentrl.run.queues import Queues

@@ -4,12 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.spec.method import SPARE_TIME_REPLACEMENTS, Training
-
-
-def has_signal(group: GroupSummary) -> bool:
-    return any(any(sample.advantages) for sample in group.samples)
 
 
 class Replacing:

@@ -11,11 +11,11 @@ from pathlib import Path
 from leanagentrl.concurrency import all_or_none
 from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.errors import InfrastructureError, RunError
+from leanagentrl.run.attempt import Attempt, set_aside
 from leanagentrl.run.batch import Batch, Place
-from leanagentrl.run.directory import Attempt, set_aside
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
-from leanagentrl.run.replacing import Replacing, has_signal
+from leanagentrl.run.replacing import Replacing
 from leanagentrl.run.replicas import Replicas
 from leanagentrl.run.worker import GroupRequest
 from leanagentrl.run.workers import Workers
@@ -92,13 +92,13 @@ class Rollouts:
         )
         unused: list[GroupSummary] = []
         for tried, task in enumerate(others):
-            if has_signal(drawn) or not self._replacing.allows(update, tried):
+            if drawn.has_signal or not self._replacing.allows(update, tried):
                 break
             with suppress(GroupFailedError):
                 fresh = await self._training_group(update, task)
-                unused.append(drawn if has_signal(fresh) else fresh)
+                unused.append(drawn if fresh.has_signal else fresh)
                 set_aside(unused[-1].samples[0].path.with_suffix(".json"))
-                if has_signal(fresh):
+                if fresh.has_signal:
                     return Place(drawn, fresh, unused)
         return Place(drawn, drawn, unused)
 

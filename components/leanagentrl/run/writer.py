@@ -7,7 +7,8 @@ from pathlib import Path
 
 from leanagentrl.episode.weights import Weights
 from leanagentrl.learner.learner import Learner
-from leanagentrl.run.directory import Attempt, Progress
+from leanagentrl.run.attempt import Attempt
+from leanagentrl.run.directory import Progress
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.replicas import Replicas
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
+from leanagentrl.durable import write_whole
 from leanagentrl.spec.method import LeanFile
 from leanagentrl.verifier import build
 from leanagentrl.verifier.custom import CustomLean, read_custom
@@ -19,9 +20,7 @@ def hand_over(lean: LeanFile | None, base: Path, copy: Path) -> CustomLean | Non
     if custom := read_custom(lean, base):
         build.executable(custom)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = copy.with_suffix(".part")
-        unfinished.write_bytes(custom.source.encode())
-        unfinished.replace(copy)
+        write_whole(copy, custom.source.encode())
     return custom
 
 

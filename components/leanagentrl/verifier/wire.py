@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from leanagentrl.episode.annotation import Annotation
-from leanagentrl.episode.records import SHELL_TOOL, SUBMIT_COMMAND, Action, Episode, Step
+from leanagentrl.episode.records import SUBMIT_COMMAND, Action, Episode, Step
 from leanagentrl.episode.verdicts import GroupVerdict
 from leanagentrl.spec.method import Rewards
 from leanagentrl.spec.workflow import Workflow
@@ -110,9 +110,8 @@ def _step(step: Step, parse: _Parse) -> Json:
 
 
 def _action(action: Action, parse: _Parse) -> Json:
-    command = action.arguments.get("command")
-    if action.tool == SHELL_TOOL and isinstance(command, str):
-        return {"program": parse(command)}
+    if action.command is not None:
+        return {"program": parse(action.command)}
     try:
         arguments = valid_text(json.dumps(action.arguments, sort_keys=True, ensure_ascii=False))
     except RecursionError:
