@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from measuring import report
+
 DEMO = Path(__file__).parents[1] / "examples" / "demo.yaml"
 SEEDS = (0, 1, 2)
 TARGET_PASS_RATE = 0.8
@@ -33,19 +35,10 @@ def main() -> None:
     runs = {estimator: [train(seed, estimator) for seed in SEEDS] for estimator in ("stage", "outcome")}
     worst = min(run["after"] for run in runs["stage"])
     ours, control = (statistics.mean(run["updates_to_target"] for run in each) for each in runs.values())
-    figures = [
-        (
-            "demo: the worst seed's held-out pass rate, against 80%",
-            worst,
-            TARGET_PASS_RATE,
-            worst / TARGET_PASS_RATE,
-            1,
-        ),
-        ("demo: mean updates to a batch at 80%, against outcome-only", ours, control, control / ours, 2),
-    ]
     print(json.dumps(runs), file=sys.stderr)
-    for figure in figures:
-        print(json.dumps(dict(zip(("name", "ours", "baseline", "ratio", "target"), figure, strict=True))))
+    title = "demo: the worst seed's held-out pass rate, against 80%"
+    report(title, worst, TARGET_PASS_RATE, worst / TARGET_PASS_RATE, 1)
+    report("demo: mean updates to a batch at 80%, against outcome-only", ours, control, control / ours, 2)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.comparisons.contests import GROUP_SIZE, Arm, Contest
+from benchmarks.manifest import job_document
 
 HELD_OUT_GAMES = 128
 SPARE_STEPS = 2
@@ -43,8 +44,7 @@ def job_spec(contest: Contest, arm: Arm, folder: Path, model: Path) -> dict[str,
 def larl(command: str, spec: dict[str, Any], stem: Path, *options: object) -> None:
     """On one core. The manifest and the log are kept beside `stem`."""
     manifest, log = (stem.with_name(f"{stem.name}.{kind}") for kind in ("yaml", "log"))
-    job = {"apiVersion": "leanagentrl.io/v1alpha1", "kind": "LeanAgentRLJob", "metadata": {"name": "compare"}}
-    manifest.write_text(json.dumps(job | {"spec": spec}, indent=1))
+    manifest.write_text(json.dumps(job_document("compare", spec), indent=1))
     print(f"larl {command} {manifest}", file=sys.stderr)
     arguments = [Path(sys.executable).with_name("larl"), command, manifest, *map(str, options)]
     with log.open("ab") as file:

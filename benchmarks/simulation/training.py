@@ -18,6 +18,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from manifest import job_document
+
 from leanagentrl.concurrency import allow_many_connections
 from leanagentrl.episode.journal import Sample
 from leanagentrl.episode.weights import Weights
@@ -170,9 +172,4 @@ def _write_job(folder: Path, tasks: int, training: dict[str, int], rollout: dict
         "training": training,
         "rollout": rollout,
     }
-    head = {
-        "apiVersion": "leanagentrl.io/v1alpha1",
-        "kind": "LeanAgentRLJob",
-        "metadata": {"name": "simulated"},
-    }
-    return Job.model_validate(head | {"spec": spec})
+    return Job.model_validate(job_document("simulated", spec))
