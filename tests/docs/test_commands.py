@@ -1,7 +1,9 @@
 """What the manual tells a reader to type."""
 
+import json
 import re
 import shlex
+import tomllib
 from itertools import dropwhile, groupby, pairwise
 
 import pytest
@@ -10,13 +12,14 @@ from ruamel.yaml import YAML
 
 from leanagentrl.cli.main import app
 from leanagentrl.spec.job import Job
-from leanagentrl.spec.reading import read_yaml
+from leanagentrl.spec.reading import read_yaml, validate
 from tests.docs.pages import PAGES, each_page, fenced, inline
-from tests.support.jobs import DEMO, REPOSITORY
+from tests.support.jobs import DEMO, REPOSITORY, job_document
 
 LARL = typer.main.get_command(app)
 TARGETS = re.findall(r"^([\w.]+):", (REPOSITORY / "Makefile").read_text(), re.MULTILINE)
 VALUES = YAML(typ="safe").load(REPOSITORY / "charts" / "leanagentrl" / "values.yaml")
+EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 OUR_PATH = re.compile(r"(examples|charts|images|benchmarks|tests|crds)(/[\w./-]+)$")
 
 
@@ -81,7 +84,11 @@ def test_other_commands_name_targets_files_and_values_that_exist(page):
     for program, *words in [*commands(page), *mentions(page)]:
         if program == "make" and words:
             assert words[0] in TARGETS
-        if program in ("larl", "kubectl", "helm", "kind", "docker", "python"):
+        if program == "pip":
+            assert set(re.findall(r"(?:leanagentrl|\.|\.whl)\[(\w+)\]", " ".join(words))) <= EXTRAS.keys()
+        if program == "kubectl" and "patch" in words and "larj" in words:
+            validate(job_document(**json.loads(words[words.index("-p") + 1])["spec"]), Job, "the patch")
+        if program in ("larl", "kubectl", "helm", "kind", "docker", "python", "pytest"):
             assert [each for each in words if OUR_PATH.match(each) and not (REPOSITORY / each).exists()] == []
         for option, setting in pairwise(words if program == "helm" else ()):
             if option == "--set" and "=" in setting:

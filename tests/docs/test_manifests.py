@@ -11,7 +11,7 @@ from leanagentrl.spec.workflow import Workflow
 from leanagentrl.tasks.config import TaskConfig
 from tests.docs.pages import PAGES, each_page, fenced, inline
 from tests.docs.test_commands import VALUES
-from tests.support.jobs import job_document
+from tests.support.jobs import REPOSITORY, job_document
 
 # tests/audit reads that page's labelled episodes.
 BLOCKS = [
@@ -40,6 +40,11 @@ def test_each_block_is_a_job_a_part_of_one_a_workflow_or_values_of_the_chart(blo
         validate(job_document(**part), Job, "the block")
     else:
         assert list(unknown_values(document, VALUES)) == []
+
+
+def test_the_example_values_are_the_charts():
+    values = YAML(typ="safe").load(REPOSITORY / "examples" / "kind" / "values.yaml")
+    assert list(unknown_values(values, VALUES)) == []
 
 
 @each_page

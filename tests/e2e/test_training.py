@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from leanagentrl.cli.export import export_checkpoint
 from leanagentrl.episode.journal import read_group
+from leanagentrl.run.export import export_checkpoint
 from tests.e2e.harness.jobs import MODEL_FOLDER, read_metrics, small_job
 from tests.e2e.harness.programs import ProgramError, wait_for
 from tests.support.runs import write_task

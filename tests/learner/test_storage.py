@@ -14,12 +14,12 @@ from torch.distributed.checkpoint.state_dict import get_state_dict
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 from typer.testing import CliRunner
 
-from leanagentrl.cli.export import export_checkpoint
 from leanagentrl.cli.main import app
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.learner import export, model_folder, storage
 from leanagentrl.learner.lora import add_adapters
 from leanagentrl.learner.sharding import load_mapped
+from leanagentrl.run.export import export_checkpoint
 from tests.support.batches import Driver, plain_loss
 from tests.support.models import (
     byte_tokenizer,

@@ -36,10 +36,12 @@ def start(root, tasks=1):
     return Attempt(root, make_job(training={"updates": 500, "tasksPerUpdate": tasks}))
 
 
-def journal(attempt, update, task, cases, kind="episodes", instruction="Build it."):
+def journal(attempt, update, task, cases, kind="episodes", instruction="Build it.", workflow=None):
     episodes, verdicts = map(list, zip(*cases, strict=True))
     advantages = [[step.reward / 2 for step in verdict.steps] for verdict in verdicts]
-    record = GroupRecord(task, 0, 1, [0], episodes, GroupVerdict(True, verdicts), advantages, instruction)
+    record = GroupRecord(
+        task, 0, 1, [0], episodes, GroupVerdict(True, verdicts), advantages, instruction, workflow
+    )
     serial = len(list(attempt.root.glob("*/*/*-*.json")))
     write_group(attempt.group_path(kind, f"{update:06d}-{serial}"), record, [])
     return GroupSummary([0], [], record.verdict, [], 0)

@@ -54,6 +54,12 @@ def test_the_most_frequent_failure_leads_to_its_place_in_an_example(attempt, sho
     assert len(page.texts(".step")) == 2
 
 
+def test_a_check_that_failed_shows_its_command(attempt, show):
+    workflow = {"checks": {"built": "test -f out", "tested": "grep '<b>ok' log"}}
+    record(attempt, 1, [journal(attempt, 1, "a", [untested()], workflow=workflow)])
+    assert show(attempt.root).texts(".stage .fact") == ["✗ testedgrep '<b>ok' log"]
+
+
 def test_a_step_shows_its_evidence_rule_reward_and_advantage(attempt, show):
     train(attempt, 1, "a", [passing(), unbuilt("no rule to make target")])
     page = show(attempt.root)

@@ -8,12 +8,12 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
-from leanagentrl.cli import eval as command
 from leanagentrl.cli.eval import evaluation_of
 from leanagentrl.cli.main import app
 from leanagentrl.episode.records import SUBMIT_COMMAND
 from leanagentrl.errors import InputError
 from leanagentrl.report.run import run_report
+from leanagentrl.run import evaluated_model
 from leanagentrl.run.checks import load_tasks
 from leanagentrl.run.evaluation import keyed_tasks
 from leanagentrl.run.plan import Plan
@@ -106,17 +106,17 @@ def test_a_group_is_kept_only_for_the_same_task_weights_and_settings(manifest, t
 
 
 def test_an_export_outlives_its_checkpoint_and_is_never_taken_for_another_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "export_checkpoint", lambda run, out, step: out.mkdir(parents=True))
+    monkeypatch.setattr(evaluated_model, "export_checkpoint", lambda run, out, step: out.mkdir(parents=True))
     for run in "ab":
         (tmp_path / run / "checkpoints" / "000040").mkdir(parents=True)
         (tmp_path / run / "checkpoints" / "000040" / "progress.json").write_text(run)
-        (tmp_path / run / "run.json").touch()
-    folder = command._exported(tmp_path / "a", 40, tmp_path / "eval")
+        (tmp_path / run / "run.json").write_text('{"format": 1}')
+    folder = evaluated_model.exported(tmp_path / "a", 40, tmp_path / "eval")
     for run in "ab":
         shutil.rmtree(tmp_path / run / "checkpoints")
-    assert command._exported(tmp_path / "a", 40, tmp_path / "eval") == folder
+    assert evaluated_model.exported(tmp_path / "a", 40, tmp_path / "eval") == folder
     with pytest.raises(InputError, match="no checkpoint"):
-        command._exported(tmp_path / "b", 40, tmp_path / "eval")
+        evaluated_model.exported(tmp_path / "b", 40, tmp_path / "eval")
 
 
 def test_the_judge_stays_the_jobs_own_model_whichever_is_evaluated():

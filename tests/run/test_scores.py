@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from rich.console import Console
 
 from leanagentrl.cli.live import LiveView
-from leanagentrl.cli.scores import show_scores
+from leanagentrl.cli.score_table import show_scores
 from leanagentrl.episode.journal import GroupSummary
 from leanagentrl.episode.verdicts import GroupVerdict, StepVerdict, Verdict, Visit
 from leanagentrl.run.prometheus import LatestRow

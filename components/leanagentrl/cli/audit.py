@@ -13,7 +13,7 @@ import msgspec
 import typer
 
 from leanagentrl.cli import options
-from leanagentrl.cli.terminal import allow_any_text, printable
+from leanagentrl.cli.terminal import printable
 
 if TYPE_CHECKING:
     from leanagentrl.audit.agreement import Audit, Case
@@ -44,7 +44,6 @@ def audit(
     from leanagentrl.audit.examples import SHIPPED, read_examples
     from leanagentrl.verifier.pool import LeanPool
 
-    allow_any_text()
     settings = options.judge_settings(judge, judge_model, judge_context, judge_calls, judge_temperature)
     custom = options.read_lean(lean)
     client = options.reach(settings) if settings else None

@@ -1,23 +1,18 @@
 """`larl eval`: the job with its training taken out, run as `larl run` would."""
 
-import hashlib
 import json
-import logging
 import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from leanagentrl.cli.export import export_checkpoint, find_checkpoint
 from leanagentrl.cli.options import Manifest, MetricsPort, Overrides, about
 from leanagentrl.errors import InputError
 from leanagentrl.spec.base import PATTERN_WORDS, URL_PATTERN
 from leanagentrl.spec.endpoint import MODEL_KEY_VARIABLE
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml, validate
-
-log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -60,21 +55,23 @@ def evaluate(
 
     from leanagentrl.cli.live import live_view
     from leanagentrl.run.directory import read_progress
+    from leanagentrl.run.evaluated_model import exported, run_and_step
     from leanagentrl.run.local import run_locally
 
-    run, step = _run_and_step(checkpoint.resolve()) if checkpoint else (None, 0)
+    run, step = run_and_step(checkpoint.resolve()) if checkpoint else (None, 0)
     label = re.sub(r"[^\w.]+", "-", f"{run.name}-step-{step}" if run else model or "base")[-100:]
     directory = (directory or Path("runs", f"{job.metadata.name}-eval-{label}")).resolve()
     other = {"name": model, "endpoint": {"url": endpoint}} if endpoint else None
     job = evaluation_of(job, episodes, other)
-    with about(manifest), live_view(job, stderr=as_json) as show:
+    with about(manifest), live_view(job, stderr=as_json) as view:
         if run:
             read_progress(directory, job)  # It refuses a training run's folder, before a model is put there.
-            folder = _exported(run, step, directory)
+            folder = exported(run, step, directory)
             job = evaluation_of(
                 job, None, {"name": str(folder), "chatTemplate": job.spec.model.chat_template}
             )
-        run_locally(job, manifest.parent, directory, metrics_port, _print_json if as_json else show)
+        show = _print_json if as_json else view.watch
+        run_locally(job, manifest.parent, directory, metrics_port, show, view.start)
 
 
 def evaluation_of(job: Job, episodes: int | None, model: dict[str, Any] | None) -> Job:
@@ -92,36 +89,6 @@ def evaluation_of(job: Job, episodes: int | None, model: dict[str, Any] | None) 
             }
         spec["model"] = model
     return validate(document, Job, "the options")
-
-
-def _run_and_step(path: Path) -> tuple[Path, int]:
-    if path.parent.name == "checkpoints" and path.name.isdecimal():
-        return path.parents[1], int(path.name)
-    return path, int(find_checkpoint(path, None).name)
-
-
-def _exported(run: Path, step: int, directory: Path) -> Path:
-    """Named after what the checkpoint holds, so that another of the same step is never taken for it."""
-    start = f"model-{_digest(bytes(run))}-{step}"
-    earlier = list(directory.glob(f"{start}-*"))
-    if len(earlier) == 1 and not (run / "checkpoints" / f"{step:06d}").exists():
-        return earlier[0]  # The run has gone on, and deleted it.
-    checkpoint = find_checkpoint(run, step)
-    folder = directory / f"{start}-{_digest((checkpoint / 'progress.json').read_bytes())}"
-    if not folder.exists():
-        log.info("Writing the model of %s to %s", checkpoint, folder)
-        try:
-            export_checkpoint(run, folder, step)
-        except InputError as error:
-            raise InputError(
-                f"`larl export` cannot write the model: {error}. Once it has, evaluate its folder with "
-                "--set spec.model.name=FOLDER"
-            ) from None
-    return folder
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:8]
 
 
 def _print_json(row: dict[str, Any]) -> None:

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.logging import RichHandler
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 
-from leanagentrl.cli.scores import show_scores
+from leanagentrl.cli.score_table import show_scores
 from leanagentrl.run.directory import evaluation_is_due
 from leanagentrl.run.interrupts import STOPPED
 from leanagentrl.spec.job import Job
 
 if TYPE_CHECKING:
-    from leanagentrl.run.recorder import Row, Watcher
+    from leanagentrl.run.recorder import Row
 
 _COLUMNS = (
     ("step", "step", "d"),
@@ -43,19 +50,27 @@ class LiveView:
         self._rows = 0
         self.progress = Progress(
             TextColumn("{task.description}"),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(),
+            *([BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()] if job.spec.tasks.train else []),
+            TextColumn("running for"),
+            TimeElapsedColumn(),
             TextColumn("{task.fields[stages]}"),
             console=console,
             refresh_per_second=1,
+            speed_estimate_period=math.inf,  # By default it forgets an update after 30 seconds.
             transient=True,
             disable=not console.is_terminal,
         )
         self._task = self.progress.add_task(job.metadata.name, total=job.spec.training.updates, stages="")
 
-    def watch(self, row: Row) -> None:
+    def start(self, step: int) -> None:
+        """Not before the installs and downloads are over, as they draw bars of their own."""
+        self.progress.reset(self._task, completed=step)
         self.progress.start()
+
+    def watch(self, row: Row) -> None:
+        if not self._job.spec.tasks.train:
+            show_scores(row, self._console)
+            return
         # A row is printed once, so one that an evaluation follows waits for it.
         waits = evaluation_is_due(self._job, row["step"]) and "evaluation" not in row
         if not waits:
@@ -82,14 +97,14 @@ class LiveView:
 
 
 @contextmanager
-def live_view(job: Job, stderr: bool = False) -> Iterator[Watcher]:
+def live_view(job: Job, stderr: bool = False) -> Iterator[LiveView]:
     console = Console(highlight=False, stderr=stderr)
     handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
     logging.getLogger("leanagentrl").addHandler(handler if console.is_terminal else logging.StreamHandler())
     logging.getLogger("leanagentrl").propagate = False
     view = LiveView(job, console)
     try:
-        yield view.watch if job.spec.tasks.train else partial(show_scores, console=console)
+        yield view
     except KeyboardInterrupt:
         console.print(STOPPED)
         raise

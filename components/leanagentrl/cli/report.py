@@ -1,4 +1,4 @@
-"""The larl report command."""
+"""`larl report`."""
 
 import sys
 from pathlib import Path

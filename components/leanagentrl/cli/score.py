@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from leanagentrl.cli import options
-from leanagentrl.cli.terminal import allow_any_text, printable
+from leanagentrl.cli.terminal import printable
 from leanagentrl.episode.annotation import Annotation
 from leanagentrl.errors import InputError
 
@@ -46,7 +46,6 @@ def score(
     from leanagentrl.recorded.scoring import BadFile, score_paths
 
     gc.freeze()  # Searching the imported modules for garbage only slows the scoring.
-    allow_any_text()
     if atif:
         _check_export(atif, paths)
     settings = options.judge_settings(judge, judge_model, judge_context, judge_calls, judge_temperature)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from leanagentrl.cli.terminal import allow_any_text, printable
+from leanagentrl.cli.terminal import printable
 from leanagentrl.errors import InfrastructureError, InputError
 
 if TYPE_CHECKING:
@@ -48,7 +48,6 @@ def check(
     """Load tasks, and say what is wrong with them."""
     from leanagentrl.run.survey import Survey
 
-    allow_any_text()
     count = faulty = unreached = 0
     for path in paths:
         survey = Survey(path, registry, offline, to_run=run)
@@ -85,7 +84,6 @@ def build(
     from leanagentrl.tasks.building import build_and_push, find_builder, push_mark
     from leanagentrl.toolchain import cache_dir
 
-    allow_any_text()
     cache = cache_dir() / "tasks"
     surveys = [Survey(path, registry, to_build=True) for path in paths]
     failures = [str(problem) for survey in surveys for problem in survey.problems]

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from leanagentrl.report.arms import arms
-from leanagentrl.report.content import Chart, Report, printable
+from leanagentrl.report.content import Chart, Report, path_text
 from leanagentrl.report.curves import Row
 from leanagentrl.report.run import read_job, run_rows
 from leanagentrl.report.tokens import resampled, tokens_by_update
@@ -91,7 +91,7 @@ def _across(runs: Sequence[_Run], curve: Curve) -> list[tuple[int, list[float]]]
 
 
 def _cells(runs: Sequence[_Run]) -> list[str]:
-    named = [", ".join(printable(run.root) for run in runs), ", ".join(str(run.spec["seed"]) for run in runs)]
+    named = [", ".join(path_text(run.root) for run in runs), ", ".join(str(run.spec["seed"]) for run in runs)]
     if not (held_out := _across(runs, _field("eval_pass_rate"))):
         return [*named, "none", ""]
     at, rates = held_out[-1]

@@ -49,6 +49,8 @@ class Transcript(Struct, frozen=True):
     gate_open: bool | None = None
     ending_known: bool = True
     fell_back: bool = False
+    checks: dict[str, str] = {}
+    """The command of each check of its workflow."""
 
 
 class Summary(Struct, frozen=True):
@@ -105,7 +107,7 @@ class Report:
     """What a chart's x counts, and how many of them each of its steps is."""
 
 
-def printable(path: Path) -> str:
+def path_text(path: Path) -> str:
     """A file's name need not be UTF-8, and a page must be."""
     return bytes(path).decode(errors="replace")
 

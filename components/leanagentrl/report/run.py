@@ -14,7 +14,7 @@ from msgspec import Raw, Struct
 from leanagentrl.episode.records import Episode
 from leanagentrl.episode.verdicts import GroupVerdict
 from leanagentrl.errors import InputError
-from leanagentrl.report.content import Batch, Entry, Report, Summary, Transcript, printable
+from leanagentrl.report.content import Batch, Entry, Report, Summary, Transcript, path_text
 from leanagentrl.report.curves import Row, read_rows, reward_charts, training_charts
 from leanagentrl.report.time_spent import time_charts, timed_updates
 from leanagentrl.run.breakdown import diagnose
@@ -51,6 +51,10 @@ class _Job(Struct):
     spec: _Spec
 
 
+class _Workflow(Struct):
+    checks: dict[str, str] = {}
+
+
 class _Group(Struct):
     """A GroupRecord whose episodes, which are nearly all of its bytes, are parsed one at a time."""
 
@@ -59,6 +63,7 @@ class _Group(Struct):
     verdict: GroupVerdict
     advantages: list[list[float]]
     instruction: str = ""
+    workflow: _Workflow | None = None
 
     def __post_init__(self) -> None:
         if not len(self.episodes) == len(self.verdict.verdicts) == len(self.advantages):
@@ -69,9 +74,14 @@ class _Group(Struct):
         verdict = self.verdict.verdicts[index]
         if len(episode.steps) != len(verdict.steps):
             raise ValueError(f"episode {index} and its verdict differ in length")
-        gate_open, fell_back = self.verdict.gate_open, self.verdict.fell_back
         return Transcript(
-            episode, verdict, self.instruction, self.advantages[index], gate_open, fell_back=fell_back
+            episode,
+            verdict,
+            self.instruction,
+            self.advantages[index],
+            self.verdict.gate_open,
+            fell_back=self.verdict.fell_back,
+            checks=self.workflow.checks if self.workflow else {},
         )
 
 
@@ -218,4 +228,4 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        raise InputError(f"{printable(path)} is damaged: {error}") from None
+        raise InputError(f"{path_text(path)} is damaged: {error}") from None

@@ -6,25 +6,26 @@ from pathlib import Path
 
 from leanagentrl.errors import InputError
 from leanagentrl.recorded.scoring import BadFile, Method, ScoredRun, score_paths
-from leanagentrl.report.content import Batch, Entry, Report, Summary, Transcript, printable
+from leanagentrl.report.content import Batch, Entry, Report, Summary, Transcript, path_text
 
 
 def scored_report(paths: Sequence[Path], method: Method) -> Report:
     results = list(score_paths(paths, method))
     runs = [run for run in results if isinstance(run, ScoredRun)]
-    problems = [f"{printable(bad.path)}: {bad.problem}" for bad in results if isinstance(bad, BadFile)]
+    problems = [f"{path_text(bad.path)}: {bad.problem}" for bad in results if isinstance(bad, BadFile)]
     if not runs:
         raise InputError("\n".join(["no file could be scored", *problems]))
     graded = [run.alpha == 1 for run in runs if run.alpha is not None]
     penalised = [step.gamma < 0 for run in runs for step in run.verdict.steps]
     folder = Path(os.path.commonpath([run.path.absolute().parent for run in runs]))
     facts = {
-        "Folder": printable(folder),
+        "Folder": path_text(folder),
         "Episodes": f"{len(runs):,}",
         "α: graded episodes that passed": _share(graded),
         "γ: steps penalised": _share(penalised),
     } | _stage_facts(runs, method)
-    batch = Batch("All files", [_entry(run, folder) for run in runs])
+    checks = method.workflow.checks if method.workflow else {}
+    batch = Batch("All files", [_entry(run, folder, checks) for run in runs])
     return Report("Scored files", facts, [batch], problems)
 
 
@@ -42,8 +43,8 @@ def _stage_facts(runs: Sequence[ScoredRun], method: Method) -> dict[str, str]:
     } | {name: f"{count:,}" for name, count in counts.items() if count}
 
 
-def _entry(scored: ScoredRun, folder: Path) -> Entry:
-    name = printable(scored.path.absolute().relative_to(folder))
+def _entry(scored: ScoredRun, folder: Path, checks: dict[str, str]) -> Entry:
+    name = path_text(scored.path.absolute().relative_to(folder))
     label = "" if scored.index is None else f"#{scored.index}"
     run = scored.run
     transcript = Transcript(
@@ -52,6 +53,7 @@ def _entry(scored: ScoredRun, folder: Path) -> Entry:
         run.instruction,
         ending_known=bool(run.ending),
         fell_back=scored.fell_back,
+        checks=checks,
     )
     return Entry(Summary.of(name, label, scored.alpha, transcript), lambda: transcript)
 

@@ -25,7 +25,7 @@ _DECIDING = ("model", "seed", "agent", "harness", "workflow", "judge", "rewards"
 """The sections of a job that a result depends on."""
 _PACING = ("every", "calls", "callSeconds", "ahead", "nodeSelector", "tolerations")
 """The fields of those that it does not depend on."""
-_LOG_SECONDS = 60
+_LOG_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +60,8 @@ class Evaluation:
         self._rollouts.pulls.expect_first(needs for task in left for needs in task.every_needs)
         if self._left and not plan.job.spec.model.endpoint:
             await self._replicas.any_serving(step)
+        if self._left and not step:  # No row has been printed yet.
+            log.info("Running the held-out tasks")
         outcomes = await all_or_none(
             self._read(task, kept[key]) if key in kept else self._play(task, f"{step:06d}-{key}")
             for key, task in tasks.items()

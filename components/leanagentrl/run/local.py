@@ -7,7 +7,7 @@ from __future__ import annotations
 import logging
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from leanagentrl.errors import InputError
 from leanagentrl.imports import lasting_objects
 from leanagentrl.manifests.engines import engines
-from leanagentrl.run.directory import is_complete
+from leanagentrl.run.directory import is_complete, read_progress
 from leanagentrl.run.interrupts import stopping_promptly
 from leanagentrl.run.judge_pool import pool_access
 from leanagentrl.run.local_engines import HOST, LocalEngines, check_engines
@@ -42,7 +42,10 @@ _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, an
 log = logging.getLogger(__name__)
 
 
-def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watcher: Watcher) -> None:
+def run_locally(
+    job: Job, base: Path, directory: Path, metrics_port: int, watcher: Watcher, started: Callable[[int], None]
+) -> None:
+    """`started` is told the step that the run goes on from, once its processes are launched."""
     spec = job.spec
     if is_complete(directory, job):
         return
@@ -90,6 +93,7 @@ def run_locally(job: Job, base: Path, directory: Path, metrics_port: int, watche
             (HOST, metrics_port),
             pool_access(replicas.urls("judge"), secret) if plan.judge_model else plan.endpoint,
         )
+        started(read_progress(directory, job).step)
         coordinate(plan, directory, wiring, watcher)
 
 

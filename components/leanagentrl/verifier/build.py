@@ -88,7 +88,7 @@ def _target(custom: CustomLean | None) -> Path:
 
 
 def _build(toolchain: Path, folder: Path, custom: CustomLean | None) -> None:
-    print(f"Compiling the Lean verifier into {folder}", file=sys.stderr, flush=True)
+    print(f"Compiling the Lean verifier into {folder}. It takes a minute, once.", file=sys.stderr, flush=True)
     for abandoned in folder.parent.glob(f"{folder.name}-*"):  # By a build that was killed.
         shutil.rmtree(abandoned, ignore_errors=True)
     with TemporaryDirectory(dir=folder.parent, prefix=f"{folder.name}-") as scratch:

@@ -2,8 +2,12 @@
 
 // What a fact says, by its type.
 const saying = ({ type, text }) =>
-  ({ solved: "The hidden tests pass.", ran: `A command has the words: ${text}`, lean: `Lean predicate ${text}` })[type] ??
-  text;
+  ({
+    solved: "The hidden tests pass.",
+    ran: `A command has the words: ${text}`,
+    lean: `Lean predicate ${text}`,
+    check: html("pre", {}, text),
+  })[type] ?? text;
 
 function planView({ plan, annotation }) {
   const formal = annotation?.plan;
@@ -56,9 +60,12 @@ function stageView({ stage, formal, beta, unknown, facts = [] }, remark) {
   });
 }
 
-function visitView(visit) {
+function visitView(visit, checks) {
+  const failedChecks = visit.failed
+    .filter((name) => Object.hasOwn(checks, name) && !visit.facts.some((fact) => fact.name === name))
+    .map((name) => ({ name, type: "check", text: checks[name], holds: false, step: null }));
   const why = visit.failed.length ? `failed: ${visit.failed.join(", ")}` : data.reasons.notEarned;
-  return stageView(visit, visit.beta === -1 && why);
+  return stageView({ ...visit, facts: [...failedChecks, ...visit.facts] }, visit.beta === -1 && why);
 }
 
 function unvisitedView(unvisited, paid) {

@@ -59,7 +59,7 @@ function transcriptView(summary, transcript) {
   const steps = episode.steps.map((step, index) => {
     const { visit } = verdict.steps[index];
     return [
-      visit !== verdict.steps[index - 1]?.visit && visitView(visits[visit]),
+      visit !== verdict.steps[index - 1]?.visit && visitView(visits[visit], transcript.checks),
       stepView(step, index, verdict.steps[index], advantages?.[index], known, visits[visit].facts),
       verdict.unvisited.filter((stage) => stage.step === index).map((stage) => unvisitedView(stage, known)),
     ];

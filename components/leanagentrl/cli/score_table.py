@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from leanagentrl.cli.terminal import allow_any_text, printable
+from leanagentrl.cli.terminal import printable
 from leanagentrl.run.scores import Scores, read_scores
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ _GAME_RATES = {"valid moves": "valid_rate", "completion": "completion_rate"}
 
 def show_scores(row: Row, console: Console) -> None:
     if scores := read_scores(row):
-        allow_any_text()
         console.out("\n".join(map(printable, [*_table(scores), "", *_notes(scores)])))
 
 
