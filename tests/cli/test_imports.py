@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+from huggingface_hub import hf_hub_download
+
+from leanagentrl.spec.job import Job
+from leanagentrl.spec.reading import read_yaml
 from leanagentrl.verifier.build import executable
 from tests.support.jobs import DEMO
 
@@ -25,9 +29,10 @@ def test_help_imports_nothing_slow():
     assert imported(LARL, "--help") & {*SLOW, "huggingface_hub", "lean_interact"} == set()
 
 
-def test_validate_imports_nothing_slow():
+def test_validate_imports_nothing_slow_and_asks_the_hub_nothing_about_a_model_that_it_has():
     executable()
-    assert imported(LARL, "validate", DEMO) & SLOW == set()
+    hf_hub_download(read_yaml(DEMO, Job).spec.model.name, "config.json")
+    assert imported(LARL, "validate", DEMO) & {*SLOW, "httpcore2"} == set()
 
 
 def test_a_local_run_imports_ray_only_once_it_has_bound_it_to_loopback():

@@ -84,7 +84,8 @@ def test_the_wheel_has_every_file_of_the_packages_and_of_lean(site):
 
 
 def test_with_no_extra_a_job_is_written_checked_and_rendered(plain_larl, tmp_path):
-    for arguments in (["init"], ["validate", "job.yaml", "--cluster"], ["render", "job.yaml"]):
+    (tmp_path / "config.json").write_text("{}")
+    for arguments in (["init"], ["validate", "job.yaml", "--set=spec.model.name=."], ["render", "job.yaml"]):
         result = plain_larl(tmp_path, *arguments)
         assert result.returncode == 0, result.stderr
     assert (tmp_path / "job.yaml").read_bytes() == DEMO.read_bytes()

@@ -10,7 +10,7 @@ import pytest
 import typer
 from ruamel.yaml import YAML
 
-from leanagentrl.cli.main import app
+from leanagentrl.cli.app import app
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml, validate
 from tests.docs.pages import PAGES, each_page, fenced, inline

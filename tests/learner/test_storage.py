@@ -14,7 +14,7 @@ from torch.distributed.checkpoint.state_dict import get_state_dict
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 from typer.testing import CliRunner
 
-from leanagentrl.cli.main import app
+from leanagentrl.cli.app import app
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.learner import export, model_folder, storage
 from leanagentrl.learner.lora import add_adapters

@@ -140,7 +140,7 @@ def test_the_command_imports_neither_torch_nor_ray(attempt, tmp_path):
     script = """
 import json, sys
 import leanagentrl.report.scored
-from leanagentrl.cli.main import app
+from leanagentrl.cli.app import app
 app(sys.argv[1:], standalone_mode=False)
 print(json.dumps(list(sys.modules)))
 """

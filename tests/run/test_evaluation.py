@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
+from leanagentrl.cli.app import app
 from leanagentrl.cli.eval import evaluation_of
-from leanagentrl.cli.main import app
 from leanagentrl.episode.records import SUBMIT_COMMAND
 from leanagentrl.errors import InputError
 from leanagentrl.report.run import run_report

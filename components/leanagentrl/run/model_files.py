@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import (
     FileMetadataError,
     GatedRepoError,
@@ -59,7 +59,8 @@ class ModelFiles:
         if name.startswith(("git@", "ssh://", "git://")):
             raise InputError(f"{self.field}: give a git repository by its https:// URL")
         try:
-            hf_hub_download(name, "config.json", revision=revision)
+            if not isinstance(try_to_load_from_cache(name, "config.json", revision=revision), str):
+                hf_hub_download(name, "config.json", revision=revision)
         except GatedRepoError:
             raise InputError(f"{self.field}: {name} is gated; accept its terms and set HF_TOKEN") from None
         except RevisionNotFoundError:
@@ -125,6 +126,8 @@ def _may_pass(error: Exception) -> bool:
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download  # It loads the whole of the Hub's API.
+
     try:
         return Path(
             snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=_SUBFOLDERS)
