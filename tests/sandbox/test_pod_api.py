@@ -10,7 +10,7 @@ from leanagentrl.sandbox.pod_api import create
 
 async def create_against(reason):
     async def refuse(_):
-        return web.json_response({"kind": "Status", "reason": reason}, status=409)
+        return web.json_response({"kind": "Status", "reason": reason, "message": "in use"}, status=409)
 
     application = web.Application()
     application.router.add_post("/api/v1/namespaces/a/pods", refuse)
@@ -23,5 +23,5 @@ async def create_against(reason):
 
 async def test_a_conflict_is_tried_again_unless_it_is_with_the_pod_itself():
     await create_against("AlreadyExists")
-    with pytest.raises(ConnectionError, match="409"):
+    with pytest.raises(ConnectionError, match=r"409: in use$"):
         await create_against("Conflict")

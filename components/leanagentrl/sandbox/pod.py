@@ -80,7 +80,7 @@ class PodSandboxes:
         fitted(self._limits, needs)
 
     def trouble(self) -> str:
-        for pod, since in self._starting.items():
+        for pod, since in list(self._starting.items()):  # Another thread may be asking.
             if time.monotonic() - since > _SLOW_START_SECONDS:
                 return f"a sandbox cannot start: {pod.wait}"
         return ""
@@ -93,6 +93,7 @@ class PodSandboxes:
         log.info("Checking that the cluster enforces NetworkPolicy")
         marked = self._labels | CHECK_LABELS
         checker = PodSandboxes(self._limits, self._default_image, marked, self._pull_secrets)
+        checker._starting = self._starting  # So that `trouble` tells of its sandbox too.
         try:
             async with checker.open(Needs()) as stream:
                 shell = Shell(stream, self._limits)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -101,7 +101,10 @@ async def delete(calls: CoreV1Api, namespace: str, name: str) -> None:
 async def raise_for_status(response: aiohttp.ClientResponse, unless: int | None = None) -> None:
     if response.ok or response.status == unless:
         return
-    answer = f"the API server answered {response.status}: {await response.text()}"
+    text = await response.text()
+    with suppress(ValueError, LookupError, TypeError):  # A proxy's answer is no Status.
+        text = json.loads(text)["message"]
+    answer = f"the API server answered {response.status}: {text}"
     busy = (
         response.status >= 500
         or response.status
