@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from leanagentrl.agent import conversation as conversation_module
 from leanagentrl.agent.chat import Chat
-from leanagentrl.agent.conversation import ContextFullError, Digests, Sampling, digests
+from leanagentrl.agent.conversation import ContextFullError, Digests, Sampling
 from leanagentrl.agent.token_conversation import TokenConversation
 from leanagentrl.episode.recording import Recording
 from leanagentrl.episode.trace import Trace
@@ -93,12 +93,12 @@ def test_a_history_that_branches_at_every_turn_takes_memory_for_its_tokens_once(
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.lists(st.sampled_from("ab"), max_size=3), st.booleans())))
-def test_remembered_digests_are_the_plain_ones_however_a_history_is_edited(edits):
+def test_remembered_digests_are_those_made_afresh_however_a_history_is_edited(edits):
     remembered, history = Digests(), []
     for keep, added, has_tools in edits:
         history = history[:keep] + list(map(user, added))
         for tools in ([{"name": "bash"}] * has_tools,) * 2:
-            assert remembered(history, tools) == digests(history, tools)
+            assert remembered(history, tools) == Digests()(history, tools)
             for message in history[-1:]:
                 message["content"] += "!"
 

@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any, Protocol
 
 import msgspec
@@ -121,13 +120,8 @@ def _essence(message: Message) -> Any:
     ]
 
 
-def digests(messages: Sequence[Message], tools: Tools) -> list[bytes]:
-    """One for each start of the history, from the empty one on."""
-    return list(accumulate(map(_essence, messages), _digest, initial=_digest(b"", tools or None)))
-
-
 class Digests:
-    """`digests`, which hashes only where a history differs from the one before."""
+    """One for each start of a history, from the empty one on. It hashes only what the last did not have."""
 
     def __init__(self) -> None:
         self._history: list[Any] = []

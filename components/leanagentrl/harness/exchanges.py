@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from leanagentrl.agent.conversation import Message, Reply, digests
+from leanagentrl.agent.conversation import Digests, Message, Reply
 from leanagentrl.agent.window import share_room
 from leanagentrl.gateway.request import Request
 
@@ -92,4 +92,4 @@ class Exchanges:
 
 def _digests(messages: Sequence[Message]) -> list[bytes]:
     """A reply is the same one with or without its thinking."""
-    return digests([message | {"reasoning_content": None} for message in messages], None)
+    return Digests()([message | {"reasoning_content": None} for message in messages], None)

@@ -36,7 +36,9 @@ def published_python() -> Path:
         with FileLock(f"{folder}.lock", timeout=_INSTALL_SECONDS):
             if not finished.exists():
                 print(f"Installing {' and '.join(PACKAGES)} into {folder}", file=sys.stderr, flush=True)
-                subprocess.run([base, "-I", "-m", "venv", "--clear", folder], check=True)
+                subprocess.run(
+                    [base, "-I", "-m", "venv", "--clear", folder], check=True, timeout=_INSTALL_SECONDS
+                )
                 pip = [str(python), "-I", "-m", "pip", "install", "--quiet", "--no-input"]
                 subprocess.run([*pip, *PACKAGES, *_CLIENTS], check=True, timeout=_INSTALL_SECONDS)
                 finished.touch()

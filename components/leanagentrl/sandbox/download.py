@@ -17,9 +17,8 @@ async def output_of(channel: Channel, script: str, user: Switch, max_bytes: int)
     """With the script's exit code. A channel has room for one of these at a time."""
     await channel.request(user.before(b"_start_reading %b" % quote(script)))
     text, status = bytearray(), _MORE
-    while (
-        status == _MORE and len(text) < 1.4 * max_bytes + 64
-    ):  # Four letters for three bytes, and line ends.
+    # Four letters for three bytes, and line ends.
+    while status == _MORE and len(text) < 1.4 * max_bytes + 64:
         piece, status = await channel.request(b"_read_more", _PIECE_SECONDS)
         text += piece
     await channel.request(b"exec 7<&-")

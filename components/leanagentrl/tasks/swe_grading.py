@@ -72,10 +72,7 @@ class RowGrader:
                 report = get_eval_report(
                     self._spec, {"instance_id": name, "model_patch": ""}, file.name, False
                 )
-            except (
-                LookupError,
-                ValueError,
-            ):  # The parsers trip on odd lines, which the agent's code can print.
+            except (LookupError, ValueError):  # The agent's code can print lines that trip a parser.
                 return False
         return bool(report[name]["resolved"])
 
