@@ -10,10 +10,15 @@ from leanagentrl.sandbox.image import Start
 from leanagentrl.sandbox.pod_stream import Pod
 
 _ARGUMENTS = ["bash", "-c", "read"]
+_NO_ENTRYPOINT = " ".join(_ARGUMENTS)
 _NO_SHELL_RAN = "held"  # Any shell would mend PWD.
 _VARIABLES = {"LD_PRELOAD": "/proc/self/fd/0", "PWD": _NO_SHELL_RAN}
 _ASK = f"""
 mapfile -d '' variables </proc/1/environ && mapfile -d '' words </proc/1/cmdline
+# An entrypoint that the loader could not hold has gone. No sandbox would start what it has left running.
+[[ ${{words[*]}} != "{_NO_ENTRYPOINT}" ]] || for each in /proc/[0-9]*/status; do
+  [[ $(<"$each") != *PPid:?1[!0-9]* ]] || exit
+done
 [[ " ${{variables[*]}} " == *" PWD={_NO_SHELL_RAN} "* ]] &&
   printf '%s\\0' "$EUID" "${{GROUPS[*]}}" "${{words[@]}}"
 """
