@@ -9,7 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 from leanagentrl.episode.records import Action, Call, Evidence
-from leanagentrl.run import worker
+from leanagentrl.run import playing, worker
 from leanagentrl.spec.needs import Needs
 from simulation.replays import MARK, Delays, Replay
 
@@ -44,7 +44,7 @@ class Sandboxes:
 
 
 class Environment:
-    ending = None
+    ending = doubt = None
 
     def __init__(self, world: Sandboxes) -> None:
         self._world = world
@@ -72,7 +72,7 @@ class ReplayingRolloutWorker(worker.RolloutWorker):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         # Its process is its own.
-        patch.object(worker, "shell_environment", lambda turn, task, _: turn.open(task.needs)).start()
+        patch.object(playing, "shell_environment", lambda turn, task, _: turn.open(task.needs)).start()
 
     async def trouble(self) -> str:
         await self._connect()  # So that Lean's start is in no figure.

@@ -17,8 +17,9 @@ from leanagentrl.run import queues as queues_module
 from leanagentrl.run.batch import Batch, Place
 from leanagentrl.run.breakdown import Spent, batch_seconds, diagnose
 from leanagentrl.run.checks import load_tasks
+from leanagentrl.run.playing import GroupRequest
 from leanagentrl.run.queues import Queues
-from leanagentrl.run.worker import GroupRequest, RolloutWorker
+from leanagentrl.run.worker import RolloutWorker
 from leanagentrl.sandbox.bubblewrap import Bubblewrap
 from leanagentrl.sandbox.shell import Shell
 from leanagentrl.sandbox.turns import _Early

@@ -18,11 +18,12 @@ from leanagentrl.run.checks import load_tasks
 from leanagentrl.run.coordinator import _evaluate_alone
 from leanagentrl.run.evaluation import Evaluation
 from leanagentrl.run.plan import Plan
+from leanagentrl.run.playing import GroupRequest
 from leanagentrl.run.recorder import Recorder
 from leanagentrl.run.rollouts import Rollouts
 from leanagentrl.run.rows import last_row
 from leanagentrl.run.scores import read_scores
-from leanagentrl.run.worker import GroupRequest, RolloutWorker
+from leanagentrl.run.worker import RolloutWorker
 from leanagentrl.sandbox.bubblewrap import Bubblewrap
 from leanagentrl.sandbox.pulls import Pulls
 from leanagentrl.verifier.pool import LeanPool

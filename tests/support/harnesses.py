@@ -12,7 +12,8 @@ from leanagentrl.episode.records import Evidence
 from leanagentrl.harness.agent import HarnessAgent
 from leanagentrl.harness.session import Session
 from leanagentrl.harness.workspace import Workspace
-from leanagentrl.run.worker import GroupRequest, RolloutWorker
+from leanagentrl.run.playing import GroupRequest
+from leanagentrl.run.worker import RolloutWorker
 from leanagentrl.sandbox.bubblewrap import Bubblewrap
 from leanagentrl.spec.method import Agent
 from leanagentrl.verifier.pool import LeanPool

@@ -80,6 +80,23 @@ def test_a_solution_must_pass_and_doing_nothing_must_fail(larl, tmp_path):
     assert "wrong: the reference solution fails\n  The tests printed:\n    no such tool" in output
 
 
+def test_the_checks_are_tried_after_the_solution(larl, tmp_path):
+    write_task(tmp_path / "tasks/own", SOLVED | workflow_file(early="test -e draft", last="test -e done"))
+    write_task(tmp_path / "tasks/general", SOLVED)
+    mistyped = {"checks": {"made": "test -e dnoe"}, "stages": [{"name": "make", "ensures": ["made"]}]}
+    (tmp_path / "job.yaml").write_text(json.dumps(job_document(workflow={"custom": mistyped})))
+    code, output = larl("check", "--run", "job.yaml")
+    assert code == 2 and "1 of 2 tasks" in output and "general: checks.made fails after" in output
+    assert "own: checks.early holds neither" in output and "checks.last" not in output
+
+
+def test_a_lean_predicate_is_no_fault_where_there_is_no_job(larl, tmp_path):
+    workflow = "{predicates: {tidy: {lean: tidy}}, stages: [{name: work, ensures: [tidy]}]}"
+    write_task(tmp_path / "set/own", {"workflow.yaml": workflow})
+    code, output = larl("check", "set")
+    assert code == 0 and "Give the job's manifest to check the workflows of own." in output
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

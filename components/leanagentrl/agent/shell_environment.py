@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+from leanagentrl.agent.grading.doubt import Doubt
 from leanagentrl.agent.grading.harbor import HarborGrading
 from leanagentrl.agent.grading.site import Site
 from leanagentrl.agent.grading.swe import SweGrading
@@ -48,6 +49,11 @@ class ShellEnvironment:
     def shell(self) -> Shell:
         """The agent's, until `grade` is called."""
         return self._site.shell
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """Why the failure that `grade` gave may not be the agent's."""
+        return self.grading.doubt
 
     async def set_up(self) -> None:
         await self._site.move_to(self._task.place, self._task.user)

@@ -123,11 +123,11 @@ async def _try_all(survey: Survey, at_once: int) -> Sequence[str]:
             _say(f"{task.where}: could not be tried: {error}")
             return "unreached"
         solution = "its solution passes" if trial.has_solution else "it has no solution to try"
-        for line in trial.faults or [f"doing nothing fails, and {solution}"]:
+        for line in [*(trial.faults or [f"doing nothing fails, and {solution}"]), *trial.notes]:
             _say(f"{task.where}: {line}")
         return "faulty" if trial.faults else "sound"
 
-    return await asyncio.gather(*map(outcome, survey.tasks))
+    return await asyncio.gather(*map(outcome, survey.as_in_a_run()))
 
 
 def _say(text: str) -> None:

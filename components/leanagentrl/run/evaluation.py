@@ -14,11 +14,11 @@ from leanagentrl.concurrency import all_or_none
 from leanagentrl.episode.journal import GroupSummary, read_group
 from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.plan import Plan
+from leanagentrl.run.playing import GroupRequest
 from leanagentrl.run.replicas import Replicas
 from leanagentrl.run.rollouts import GroupFailedError, Rollouts
 from leanagentrl.run.rows import last_row
 from leanagentrl.run.scores import Outcome, Scores, scores_of
-from leanagentrl.run.worker import GroupRequest
 from leanagentrl.tasks.task import Task
 
 _DECIDING = ("model", "seed", "agent", "harness", "workflow", "judge", "rewards", "sandbox", "evaluation")

@@ -15,9 +15,9 @@ from leanagentrl.run.attempt import Attempt, set_aside
 from leanagentrl.run.batch import Batch, Place
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
+from leanagentrl.run.playing import GroupRequest
 from leanagentrl.run.replacing import Replacing
 from leanagentrl.run.replicas import Replicas
-from leanagentrl.run.worker import GroupRequest
 from leanagentrl.run.workers import Workers
 from leanagentrl.sandbox.pulls import Pulls
 from leanagentrl.tasks.task import Task

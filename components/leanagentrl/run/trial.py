@@ -1,22 +1,41 @@
 """Tries a task without a model: its reference solution must pass, and doing nothing must fail."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from leanagentrl.agent.grading.doubt import Doubt
 from leanagentrl.agent.shell_environment import ShellEnvironment, shell_environment
-from leanagentrl.sandbox.base import Opener, SandboxRuinedError
+from leanagentrl.errors import InputError
+from leanagentrl.sandbox.base import TESTS_FOLDER, Opener, SandboxRuinedError
 from leanagentrl.sandbox.files import TooLargeError
 from leanagentrl.spec.sandbox import Sandbox
-from leanagentrl.tasks.task import Task
+from leanagentrl.spec.workflow import Workflow
+from leanagentrl.tasks.task import HarborTests, RowTests, Task
 
+_FAILS = "the reference solution fails"
 _SHOWN_LINES = 10
 _MAX_LOG_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Reference:
+    """How a task's reference solution fares."""
+
+    tests: HarborTests | RowTests
+    """As the task is to be graded."""
+    fault: str = ""
+    """Empty if it passes."""
+    doubt: Doubt | None = None
+    """Why the grading may be to blame for the fault."""
+    checks: dict[str, bool] = field(default_factory=dict)
+    """Whether each of the workflow's held after it, if it passes."""
 
 
 @dataclass(frozen=True)
 class Trial:
     has_solution: bool
     faults: list[str]
+    notes: list[str] = field(default_factory=list)
 
 
 async def try_task(sandboxes: Opener, task: Task, limits: Sandbox) -> Trial:
@@ -24,17 +43,68 @@ async def try_task(sandboxes: Opener, task: Task, limits: Sandbox) -> Trial:
     async with shell_environment(sandboxes, task, limits) as idle:
         if await idle.grade():
             faults.append("doing nothing passes; make the tests fail until the work is done")
+    if (reference := await try_reference(sandboxes, task, limits)) is None:
+        return Trial(False, faults)
+    faults += [reference.fault] if reference.fault else []
+    way = way_of(reference, task)
+    notes = [f"its solution passes only {way}, and a run grades it so"] if way else []
+    for name in (name for name, held in reference.checks.items() if not held):
+        if task.workflow and _holds_at_the_end(name, task.workflow):
+            faults.append(f"checks.{name} fails after the reference solution; mend the workflow")
+        elif not idle.initial_checks[name]:  # A later stage may have undone it.
+            notes.append(f"checks.{name} holds neither before the reference solution nor after; is it right?")
+    return Trial(True, faults, notes)
+
+
+async def try_reference(sandboxes: Opener, task: Task, limits: Sandbox) -> Reference | None:
+    """Under the task's own grading, and then in each way that its failure points to. If a doubt is left, the
+    task cannot be graded here. None if it has no solution."""
+    first = await _solve(sandboxes, task, limits)
+    if not (first and first.doubt):
+        return first
+    # A server that was slow to start once is no reason to loosen the grading, or to give the task up.
+    second = await _solve(sandboxes, task, limits)
+    if second and not second.fault:
+        return second
+    if not first.doubt.other_way:
+        return first
+    other = await try_reference(sandboxes, replace(task, tests=first.doubt.other_way), limits)
+    return other if other and (other.doubt or not other.fault) else first
+
+
+def way_of(reference: Reference, task: Task) -> str:
+    """How the grading that passes it differs from the task's own, if it does."""
+    if reference.fault or reference.tests == task.tests:
+        return ""
+    if isinstance(reference.tests, HarborTests) and reference.tests.own_changes:
+        return f"with its processes kept and the tests' own changes to {TESTS_FOLDER} allowed"
+    return "with its processes kept"
+
+
+async def _solve(sandboxes: Opener, task: Task, limits: Sandbox) -> Reference | None:
     async with shell_environment(sandboxes, task, limits) as solved:
         try:
             if (command := await solved.grading.solution()) is None:
-                return Trial(False, faults)
+                return None
             result = await solved.shell.run(command, solved.seconds_left)
-        except SandboxRuinedError as error:
-            return Trial(True, [*faults, f"the reference solution fails: {error}"])
-        if not await solved.grade():
-            printed = _ending("solution", result.output) + _ending("tests", await _tests_output(solved))
-            faults.append(f"the reference solution fails{printed}")
-    return Trial(True, faults)
+        except (SandboxRuinedError, InputError) as error:
+            return Reference(task.tests, f"{_FAILS}: {error}")
+        checks = (await solved.act([])).checks
+        if await solved.grade():
+            return Reference(task.tests, checks=checks)
+        fault = _FAILS
+        if doubt := solved.doubt:
+            fault = (
+                f"it cannot be graded here: {_FAILS}, and {doubt.cause}. If that is to blame, {doubt.mend}; "
+                "or else mend the solution, or list the task under exclude"
+            )
+        printed = _ending("solution", result.output) + _ending("tests", await _tests_output(solved))
+        return Reference(task.tests, fault + printed, doubt)
+
+
+def _holds_at_the_end(check: str, workflow: Workflow) -> bool:
+    exits = [stage for stage, edges in zip(workflow.stages, workflow.edges, strict=True) if not edges]
+    return all(check in stage.ensures for stage in exits or workflow.stages[-1:])
 
 
 async def _tests_output(environment: ShellEnvironment) -> str:

@@ -20,8 +20,9 @@ from leanagentrl.errors import InfrastructureError, RunError
 from leanagentrl.inference.engine import REQUEST_SECONDS
 from leanagentrl.manifests.ray import NODE_WAIT_SECONDS
 from leanagentrl.run.plan import Plan
+from leanagentrl.run.playing import GroupRequest
 from leanagentrl.run.wiring import Wiring
-from leanagentrl.run.worker import GroupRequest, RolloutWorker
+from leanagentrl.run.worker import RolloutWorker
 
 POLL_SECONDS = 1.0
 START_POLL_SECONDS = 0.1

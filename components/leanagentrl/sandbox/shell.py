@@ -77,13 +77,16 @@ class Shell:
         paths = {entry.partition(b"/")[2] for entry in entries.split(b"\x1e")}
         return sorted(path.decode(errors="replace") for path in paths if path)
 
+    async def something_runs(self) -> bool:
+        """More than the agent's idle shell."""
+        return bool(await self._channel.request(b"%b && _reply=(yes)" % self._something_runs))
+
     async def stop_agent(
         self, folders_to_empty: Sequence[str], *, user: str | None = None, keep_servers: bool = False
     ) -> bool:
         """Kills every process, and empties the folders. With `keep_servers`, if more than the agent's shell
         is running, all are frozen instead until `probe_beside_servers`, and the answer is True."""
-        spared = " ".join(self.harness_processes).encode()
-        keep = b"_something_runs %b && _freeze_all && _reply=(kept) || " % spared if keep_servers else b""
+        keep = b"%b && _freeze_all && _reply=(kept) || " % self._something_runs if keep_servers else b""
         script = keep + b"_stop_all; " + await self._emptying(folders_to_empty, user)
         if keep_servers and self._agent.owner not in ("", (await self._accounts.switch(user)).owner):
             script += b" && { [[ -z $_reply ]] || chmod 700 %b; }" % b" ".join(map(quote, folders_to_empty))
@@ -136,6 +139,10 @@ class Shell:
         script = f"cd / && TAR_OPTIONS= {tar} {names} ./dev/null"  # So that there is always an archive.
         archive, _ = await self._output_of(script, user, max_bytes + _ARCHIVE_HEADER_BYTES)
         return await asyncio.to_thread(unpack, archive, paths, max_bytes)
+
+    @property
+    def _something_runs(self) -> bytes:
+        return " ".join(["_something_runs", *self.harness_processes]).encode()
 
     async def _emptying(self, folders: Sequence[str], user: str | None) -> bytes:
         """`user` is given the folders."""

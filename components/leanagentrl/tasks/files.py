@@ -26,6 +26,10 @@ def limit_depth(folder: Path | str, depth: int) -> None:
         raise InputError(f"{folder}: nested more than {_MAX_DEPTH} folders deep")
 
 
+def check_readable(folder: Path) -> None:
+    list(_leaves(folder, 0))
+
+
 def check_copyable(folder: Path) -> None:
     for entry in _leaves(folder, 0):
         if entry.is_symlink():

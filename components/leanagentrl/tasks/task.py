@@ -9,6 +9,9 @@ from leanagentrl.spec.needs import Needs
 from leanagentrl.spec.workflow import Workflow
 from leanagentrl.tasks.files import folder_digest
 
+Changes = frozenset[tuple[str, str]]
+"""Paths that changed while the tests ran, each with how."""
+
 
 @dataclass(frozen=True)
 class Place:
@@ -46,6 +49,8 @@ class HarborTests:
     """What is carried to `place`."""
     keep_processes: bool | None = None
     """Whether the agent's live through them. None leaves it to the task's files."""
+    own_changes: Changes = frozenset()
+    """Those that they made beside the reference solution's processes."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from leanagentrl.agent.grading.harbor_tests import Tests
 from leanagentrl.sandbox.base import REWARD_FOLDER, TESTS_FOLDER, hidden_folder
 from leanagentrl.sandbox.files import Folder
+from leanagentrl.tasks.task import Changes
 
 # So that pytest, as it is mostly run, changes no folder of the tests.
 _NO_BYTECODE = "PYTHONDONTWRITEBYTECODE=1"
@@ -17,20 +18,21 @@ _PYTEST_CACHE = ".pytest_cache"
 class _Run:
     finished: bool
     passed: bool | None
-    changes: set[tuple[str, str]]
-    """Each path that changed meanwhile, with how."""
+    changes: Changes
 
 
-async def grade_beside_servers(tests: Tests) -> bool | None:
-    """The processes are frozen, and the folders empty."""
+async def grade_beside_servers(tests: Tests, own_changes: Changes) -> tuple[bool | None, Changes]:
+    """The processes are frozen, and the folders empty. Gives the grade, and any changes that voided it."""
     decoy = hidden_folder()  # Whatever hunts for the reward's folder finds this one too.
     beside = await _watched(tests, tests.run_beside_servers, decoy)
-    if not beside.finished or (beside.passed and not beside.changes):
-        return beside.passed
+    if not beside.finished or (beside.passed and beside.changes <= own_changes):
+        return beside.passed, Changes()
     # A run with nothing alive shows which changes are the tests' own, and whether the guard made them fail.
     await tests.shell.stop_agent([TESTS_FOLDER, REWARD_FOLDER, decoy], user=tests.script.user)
     alone = await _watched(tests, tests.run, decoy)
-    return True if beside.passed and beside.changes <= alone.changes else alone.passed
+    if beside.passed and beside.changes <= own_changes | alone.changes:
+        return True, Changes()
+    return alone.passed, beside.changes if beside.passed else Changes()
 
 
 async def _watched(tests: Tests, run: Callable[[str], Awaitable[bool]], decoy: str) -> _Run:
@@ -44,4 +46,4 @@ async def _watched(tests: Tests, run: Callable[[str], Awaitable[bool]], decoy: s
     differing = before ^ await shell.stamps([TESTS_FOLDER, decoy])
     cache = f"{TESTS_FOLDER}/{_PYTEST_CACHE}/"
     changes = {(stamp.path, stamp.of) for stamp in differing if not f"{stamp.path}/".startswith(cache)}
-    return _Run(finished, passed, changes)
+    return _Run(finished, passed, Changes(changes))

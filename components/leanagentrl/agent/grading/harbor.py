@@ -4,10 +4,12 @@ import logging
 import posixpath
 
 from leanagentrl.agent.grading.beside_servers import grade_beside_servers
+from leanagentrl.agent.grading.doubt import Doubt, guard_failed, processes_ended
 from leanagentrl.agent.grading.harbor_tests import LOG, Tests
 from leanagentrl.agent.grading.site import Site
 from leanagentrl.sandbox.base import LOGS_FOLDER, REWARD_FOLDER, TESTS_FOLDER, SandboxRuinedError
 from leanagentrl.sandbox.files import Entry, Folder
+from leanagentrl.tasks.files import check_readable
 from leanagentrl.tasks.harbor import ARTIFACTS_FOLDER, with_variables
 from leanagentrl.tasks.processes import is_about_processes
 from leanagentrl.tasks.task import HarborTests, Place, Task
@@ -19,8 +21,14 @@ _CHORE_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
+def has_solution(task: Task) -> bool:
+    return (task.folder / "solution" / "solve.sh").is_file()
+
+
 class HarborGrading:
     log = LOG
+    doubt: Doubt | None = None
+    """Of a failure, once it is graded."""
 
     def __init__(self, site: Site, task: Task, tests: HarborTests) -> None:
         self._site = site
@@ -28,7 +36,7 @@ class HarborGrading:
         self._tests = tests
 
     @property
-    def keeps_processes(self) -> bool:
+    def _keeps_processes(self) -> bool:
         if self._tests.keep_processes is not None:
             return self._tests.keep_processes
         return self._site.shell.has_entrypoint or is_about_processes(self._task)
@@ -45,10 +53,10 @@ class HarborGrading:
 
     async def solution(self) -> str | None:
         """Puts the reference solution in the agent's sandbox, and gives the command that runs it."""
-        folder = self._task.folder / "solution"
-        if not (folder / "solve.sh").is_file():
+        if not has_solution(self._task):
             return None
-        shell, user = self._site.shell, self._task.user
+        shell, user, folder = self._site.shell, self._task.user, self._task.folder / "solution"
+        check_readable(folder)
         # Scripts name their files under /solution, which only root can make.
         is_root_open = (await shell.probe(["mkdir -p /solution"], _CHORE_SECONDS))[0]
         target = "/solution" if is_root_open else _SOLUTION_FOLDER
@@ -61,7 +69,8 @@ class HarborGrading:
             await self._site.shell.probe([hook.command], hook.seconds, hook.user)
         if self._tests.place:
             await self._carry_artifacts(self._tests.place)
-        passed = await self._run_tests()
+        passed, doubt = await self._run_tests()
+        self.doubt = None if passed else doubt
         if passed is None:
             logger.warning("The tests of %s gave no reward in time, so the episode fails.", self._task.name)
         return bool(passed)
@@ -80,17 +89,20 @@ class HarborGrading:
         await site.shell.empty(folders, user)  # What the agent removed stays removed.
         await site.shell.upload(files, "/", user=user)
 
-    async def _run_tests(self) -> bool | None:
+    async def _run_tests(self) -> tuple[bool | None, Doubt | None]:
         shell, script, place = self._site.shell, self._tests.script, self._tests.place
         tests = Tests(shell, script, self._task.folder / "tests")
         is_in_image = place is not None and place.needs.holds_tests
         folders = [REWARD_FOLDER] if is_in_image else [TESTS_FOLDER, REWARD_FOLDER]
+        left = not place and await shell.something_runs()
         if place:  # Nothing runs there but the image's own services.
             await shell.empty(folders, script.user)
-        elif await shell.stop_agent(folders, user=script.user, keep_servers=self.keeps_processes):
-            return await grade_beside_servers(tests)
+        elif await shell.stop_agent(folders, user=script.user, keep_servers=left and self._keeps_processes):
+            passed, voiding = await grade_beside_servers(tests, self._tests.own_changes)
+            return passed, guard_failed(self._tests, voiding)
         if is_in_image:
             await shell.probe([f"chmod +x {TESTS_FOLDER}/test.sh"], _CHORE_SECONDS)
         else:
             await tests.upload()
-        return await tests.reward() if await tests.run() else None
+        passed = await tests.reward() if await tests.run() else None
+        return passed, processes_ended(self._tests) if left else None

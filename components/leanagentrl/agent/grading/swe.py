@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 class SweGrading:
     log = f"{LOGS_FOLDER}/tests.log"
+    doubt = None
 
     def __init__(self, site: Site, tests: RowTests) -> None:
         self._site = site

@@ -64,7 +64,8 @@ while (1) {
   while (my $line = <$visit>) {
     my ($word, $data) = $line =~ /^(\w+) ?(.*)$/;
     if ($word eq 'stop') {
-      kill 'KILL', -$harness unless $ended;
+      # Not its group, which has the agent's servers.
+      kill('KILL', $harness) and waitpid($harness, 0) unless $ended;
       close $_ for $door, $visits;
       exit 0;
     } elsif ($word eq 'wait') {
