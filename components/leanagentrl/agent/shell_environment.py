@@ -13,6 +13,7 @@ from leanagentrl.sandbox.base import Opener, SandboxRuinedError
 from leanagentrl.sandbox.files import TooLargeError
 from leanagentrl.sandbox.shell import Shell
 from leanagentrl.spec.sandbox import Sandbox
+from leanagentrl.tasks.reading_checks import only_reads
 from leanagentrl.tasks.task import RowTests, Task
 
 logger = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class ShellEnvironment:
                 calls.append(await self._call(action))
             changed_files = await self.shell.changed_files()
             checks = await self._run_checks()
-            if checks:  # What they wrote is not the next step's doing.
+            if not all(map(only_reads, self._checks.values())):  # Their writes are not the next step's.
                 await self.shell.changed_files()
             return Evidence(calls, checks, changed_files)
         except SandboxRuinedError as error:

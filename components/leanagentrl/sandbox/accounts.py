@@ -53,7 +53,7 @@ class Accounts:
         groups = ",".join(map(str, account.groups))
         words = b" ".join(quote(str(word)) for word in (account.uid, account.gid, groups, account.home))
         switch = Switch(words, f"{account.uid}:{account.gid}")
-        trial = switch.before(b"_workdir=/ _probe : %d" % _TRIAL_SECONDS)
+        trial = switch.before(b"_workdir=/ _probe %d :" % _TRIAL_SECONDS)
         if await self._channel.request(trial, _TRIAL_SECONDS) != [b"0"]:
             raise SandboxRuinedError(
                 f"nothing can run as {user!r}: does the image have util-linux's setpriv?"

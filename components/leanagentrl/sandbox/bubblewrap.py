@@ -1,6 +1,7 @@
 """Sandboxes on this machine: the host's programs, read-only, in namespaces of their own."""
 
 import asyncio
+import io
 import json
 import os
 import signal
@@ -27,7 +28,7 @@ from leanagentrl.spec.needs import Needs
 from leanagentrl.spec.sandbox import Sandbox
 
 _MEMORY_POLL_SECONDS = 0.5
-_READ_BYTES = 2**16
+_READ_BYTES = 2**12
 
 
 def beyond_bubblewrap(needs: Needs) -> str:
@@ -123,9 +124,9 @@ def _private_bytes(supervisor: int) -> int:
     pages, root = 0, f"/proc/{supervisor}/root"
     with suppress(OSError):
         Path(root + SUPERVISOR).stat()  # Until its root is changed, it sees the host's processes.
-        for usage in Path(root, "proc").glob("[0-9]*/statm"):
-            with suppress(OSError):
-                _, resident, shared, *_ = usage.read_text().split()
+        for process in filter(str.isdigit, os.listdir(f"{root}/proc")):  # noqa: PTH208 (it is often asked)
+            with suppress(OSError), io.FileIO(f"{root}/proc/{process}/statm") as usage:
+                _, resident, shared, *_ = usage.read(_READ_BYTES).split()
                 pages += int(resident) - int(shared)
     return pages * os.sysconf("SC_PAGE_SIZE")
 

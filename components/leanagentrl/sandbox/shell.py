@@ -65,7 +65,7 @@ class Shell:
 
     async def probe(self, scripts: Sequence[str], seconds: float, user: str | None = None) -> list[bool]:
         """Runs each script in a fresh process in the working directory, and says if it exited 0 in time."""
-        probes = b"\n".join(b"_probe %b %.3f" % (quote(script), seconds) for script in scripts)
+        probes = b"_probe %.3f %b" % (seconds, b" ".join(map(quote, scripts)))
         request = (await self._accounts.switch(user)).before(probes)
         return [code == b"0" for code in await self._channel.request(request, seconds * len(scripts))]
 

@@ -53,12 +53,18 @@ _run_unseen() (
   eval -- "$_script"
 )
 
-# _probe SCRIPT SECONDS adds the script's exit code to the reply, or nothing if it is late.
+# _probe SECONDS SCRIPT... adds each script's exit code to the reply, or an empty field if it is late.
+# One fork starts them all, and another takes over after a late one.
 _probe() {
-  local _code= _script=$1
-  _note_processes
-  read -r -t "$2" _code < <(_close_descriptors; _run_unseen >/dev/null; echo $?) || _signal_new_processes KILL
-  _reply+=("$_code")
+  local _seconds=$1 _script _code
+  shift
+  while (($#)); do
+    _note_processes
+    while shift; do
+      read -r -t "$_seconds" _code || { _signal_new_processes KILL; _reply+=(''); break; }
+      _reply+=("$_code")
+    done < <(_close_descriptors; for _script; do _run_unseen >/dev/null; echo $?; done)
+  done
 }
 
 _note_processes() {

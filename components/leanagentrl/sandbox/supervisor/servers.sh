@@ -59,7 +59,7 @@ _probe_beside_servers() {
   chmod +t -- "${3%/*}"
   cp -a -- "$3" "$4" && rm -r -- "$3" && ln -s /proc/self/fd/198 "$3" || return
   kill -CONT -1
-  _probe "$1" "$2" 198<"$4"
+  _probe "$2" "$1" 198<"$4"
   _stop_all
   _empty "$3" && rmdir -- "$3" && mv -- "$4" "$3" || _reply=()
 }
