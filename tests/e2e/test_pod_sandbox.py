@@ -1,8 +1,11 @@
 """Sandboxes in real pods, driven from this process with a service account's token, as a worker would."""
 
 import asyncio
+import base64
 import os
+import shutil
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,6 +19,7 @@ from leanagentrl.spec.job import Job
 from leanagentrl.spec.needs import Needs
 from leanagentrl.spec.sandbox import Sandbox
 from tests.e2e.harness.image_behaviours import ImageBehaviours
+from tests.e2e.harness.images import derived_image
 from tests.e2e.harness.programs import wait_for
 from tests.e2e.harness.worker import LABELS, NAMESPACE, WORKER, api_server, idle_pod
 from tests.operator.jobs import resource
@@ -101,6 +105,19 @@ class TestPods(Behaviours, ShellBehaviours, ImageBehaviours):
         async with episode({"task.toml": f'[environment]\ndocker_image = "{sandbox_image}"'}) as world:
             assert await run(world, "pwd; touch done") == ("/\n", 0)
             assert await world.grade()
+
+    async def test_a_static_entrypoint_that_leaves_a_process_is_never_passed_over(self, episode, load):
+        """BusyBox's timeout leaves a watcher, and replaces itself with its command."""
+        lines = [
+            "COPY busybox.txt /",
+            "RUN base64 -d /busybox.txt >/busybox && chmod +x /busybox",
+            'ENTRYPOINT ["/busybox", "timeout", "600"]',
+        ]
+        busybox = base64.b64encode(Path(shutil.which("busybox")).read_bytes()).decode()
+        load(image := derived_image("static", lines, {"busybox.txt": busybox}))
+        with pytest.raises(InfrastructureError, match=r"ENTRYPOINT .* linked statically"):
+            async with episode({"task.toml": f'[environment]\ndocker_image = "{image}"'}):
+                pass
 
     @pytest.mark.parametrize("fault", ["cut", "hang"])
     async def test_a_dropped_stream_reattaches_and_nothing_runs_twice(

@@ -2,7 +2,7 @@
 
 Such a task fails if the agent's processes are killed before its tests. In any other they could only serve to
 cheat, by reading the tests as they arrive. So they are killed only if the instruction, the reference solution
-and the tests are all without a sign of one."""
+and the tests are all without a sign of one. run/referee.py finds the tasks that these signs miss."""
 
 import re
 from pathlib import Path
