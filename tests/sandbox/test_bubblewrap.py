@@ -121,7 +121,7 @@ class TestBubblewrap(Behaviours, ShellBehaviours):
     async def test_memory_is_capped_for_one_process_and_for_all(self, episode):
         hold = "(head -c {}M /dev/zero; sleep 600) | tail -c 1G"
         async with episode(workflow_file(always="true"), memory="64Mi") as world:
-            assert "memory exhausted" in (await run(world, "head -c 200M /dev/zero | tail -c 1G"))[0]
+            assert "memory exhausted" in (await run(world, "dd bs=200M count=1 if=/dev/zero of=/dev/null"))[0]
             evidence = await step(world, f"touch done; {hold.format(40)} & {hold.format(40)}")
             assert "64Mi of memory" in evidence.calls[0].output
             assert evidence.checks == {"always": False}
