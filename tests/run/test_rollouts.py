@@ -14,6 +14,7 @@ from leanagentrl.run import rollouts as rollouts_module
 from leanagentrl.run.attempt import Attempt
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
+from leanagentrl.run.referee import UngradableError
 from leanagentrl.run.rollouts import Rollouts
 from leanagentrl.sandbox.pulls import Pulls
 from leanagentrl.spec.needs import Needs
@@ -115,6 +116,18 @@ async def test_a_failed_or_stale_group_is_counted_and_its_task_run_again(tmp_pat
         return sorted(path.read_text() for path in tmp_path.glob(f"episodes/1/*{suffix}"))
 
     assert (journalled(".json"), journalled(".replaced")) == (sorted(order), sorted([order[1], order[9]]))
+
+
+async def test_a_task_that_cannot_be_graded_is_replaced_and_never_played_again(tmp_path, caplog):
+    first = TaskOrder(TASKS, 0).task(0).name
+
+    def fault(name, tried):
+        if (name, tried) == (first, 1):
+            raise UngradableError("it cannot be graded here")
+
+    batches, counts = await train(tmp_path, world := World(fault), staleness=0, updates=len(TASKS))
+    assert first not in {group.task for batch in batches for group in batch} and world.tries[first] == 1
+    assert counts["abandoned_tasks"] == 2 and caplog.text.count("it cannot be graded here") == 1
 
 
 async def test_a_task_that_never_runs_is_replaced_and_a_run_in_which_none_does_stops(tmp_path):

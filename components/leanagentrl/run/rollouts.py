@@ -16,6 +16,7 @@ from leanagentrl.run.batch import Batch, Place
 from leanagentrl.run.order import TaskOrder
 from leanagentrl.run.plan import Plan
 from leanagentrl.run.playing import GroupRequest
+from leanagentrl.run.referee import UngradableError
 from leanagentrl.run.replacing import Replacing
 from leanagentrl.run.replicas import Replicas
 from leanagentrl.run.workers import Workers
@@ -54,6 +55,8 @@ class Rollouts:
         self._serial = itertools.count()
         self._last_failure = ""
         self._retrying: dict[int, str] = {}
+        self._ungradable: dict[int, str] = {}
+        """Why, by the id of the plan's task. Another worker may not have found it out."""
 
     @property
     def trouble(self) -> str:
@@ -128,6 +131,9 @@ class Rollouts:
         """A failure of ours is counted, and never scored."""
         try:
             for tried in range(GROUP_TRIES):
+                if why := self._ungradable.get(id(request.task)):
+                    self._last_failure = why
+                    break
                 await asyncio.sleep(tried * RETRY_SECONDS)
                 path = self._attempt.group_path(kind, f"{name}-{next(self._serial)}")
                 if group := await self._try_group(kind, path, request):
@@ -148,6 +154,8 @@ class Rollouts:
         except InfrastructureError as error:
             self._counts["failed_groups"] += 1
             self._last_failure = str(error)
+            if isinstance(error, UngradableError):
+                self._ungradable[id(request.task)] = str(error)
             # Its worker may have been lost between writing it and saying so.
             if set_aside(path) and kind == "episodes":
                 self._counts["rolled_back_episodes"] += request.episodes
