@@ -231,6 +231,13 @@ class Behaviours(Episodes):
             search = "grep -ls 'secret-chec[k]' /proc/*/cmdline /proc/*/environ; set | grep 'secret-chec[k]'"
             assert await run(world, search) == ("", 1)
 
+    @pytest.mark.parametrize("last", ["test -e pipe", "test -e pipe && cd /"])
+    async def test_a_late_check_takes_no_other_along(self, episode, last):
+        checks = workflow_file(first="test -e pipe", late="cat pipe", last=last, absent="test -e etc")
+        async with episode(checks, commandSeconds=1) as world:
+            assert list((await step(world, "mkfifo pipe")).checks.values()) == [True, False, True, False]
+            assert not any((await step(world, "rm -r /app")).checks.values())
+
     async def test_files_and_variables_arrive_as_they_are(self, episode, tmp_path):
         noise = random.Random(0).randbytes(300_000) + b"\\c\\0%s'\r\n\n"
         files = {

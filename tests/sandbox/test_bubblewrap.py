@@ -74,6 +74,7 @@ class TestBubblewrap(Behaviours, ShellBehaviours):
                     "unshare --user true",
                 ]:
                     assert (await run(world, command))[1] in (1, 2), command
+                assert await run(world, "echo $LANG$LC_ALL") == ("C.UTF-8\n", 0)
                 assert await run(world, "ls /proc/self/fd") == ("0\n1\n2\n3\n", 0)
 
     async def test_the_programs_and_the_supervisor_are_out_of_reach(self, episode):

@@ -11,9 +11,9 @@ from leanagentrl.agent.grading.swe import SweGrading
 from leanagentrl.episode.records import SHELL_TOOL, Action, Call, Ending, Evidence
 from leanagentrl.sandbox.base import Opener, SandboxRuinedError
 from leanagentrl.sandbox.files import TooLargeError
+from leanagentrl.sandbox.plain_scripts import only_reads
 from leanagentrl.sandbox.shell import Shell
 from leanagentrl.spec.sandbox import Sandbox
-from leanagentrl.tasks.reading_checks import only_reads
 from leanagentrl.tasks.task import RowTests, Task
 
 logger = logging.getLogger(__name__)

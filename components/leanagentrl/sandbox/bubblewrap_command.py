@@ -16,7 +16,6 @@ from leanagentrl.spec.sandbox import Sandbox
 VARIABLES = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "HOME": "/root",
-    "LANG": "C.UTF-8",
     "TERM": "dumb",
 }
 SUPERVISOR = "/etc/larl-supervisor"
@@ -38,6 +37,7 @@ def bash_in_a_sandbox(limits: Sandbox, info: int) -> Iterator[tuple[list[str], l
     disk = size_bytes(limits.disk)
     command = [*_launcher(), "--info-fd", str(info), "--die-with-parent", "--new-session", "--as-pid-1"]
     command += ["--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox"]
+    command += ["--setenv", "LANG", "C.UTF-8"]  # Not in VARIABLES, or each launcher would load the locale.
     command += ["--uid", "0", "--gid", "0", "--cap-drop", "ALL"]
     command += ["--size", str(disk), "--tmpfs", "/", "--tmpfs", "/etc", "--proc", "/proc", "--dev", "/dev"]
     command += ["--size", str(min(disk, _SHARED_MEMORY_BYTES)), "--tmpfs", "/dev/shm"]

@@ -12,6 +12,7 @@ from leanagentrl.sandbox.download import output_of
 from leanagentrl.sandbox.files import Entry, Stamp, stamps_in, unpack
 from leanagentrl.sandbox.image import start_entrypoint
 from leanagentrl.sandbox.output import Result, refusal, result
+from leanagentrl.sandbox.plain_scripts import only_reads
 from leanagentrl.sandbox.protocol import Channel
 from leanagentrl.sandbox.upload import Source, quote, upload_scripts
 from leanagentrl.spec.sandbox import Sandbox
@@ -65,7 +66,8 @@ class Shell:
 
     async def probe(self, scripts: Sequence[str], seconds: float, user: str | None = None) -> list[bool]:
         """Runs each script in a fresh process in the working directory, and says if it exited 0 in time."""
-        probes = b"_probe %.3f %b" % (seconds, b" ".join(map(quote, scripts)))
+        plain = b"yes" if all(map(only_reads, scripts)) else b""
+        probes = b"_plain=%b _probe %.3f %b" % (plain, seconds, b" ".join(map(quote, scripts)))
         request = (await self._accounts.switch(user)).before(probes)
         return [code == b"0" for code in await self._channel.request(request, seconds * len(scripts))]
 

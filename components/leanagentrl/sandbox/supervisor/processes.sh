@@ -18,7 +18,7 @@ for _word in PATH LD_LIBRARY_PATH LD_PRELOAD LC_ALL; do
   unset "$_word"
 done
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin
-LC_ALL=C
+export LC_ALL=C
 
 _close_descriptors() { exec 3>&- 4>&- 5>&- 6>&- 7>&-; }
 
@@ -53,6 +53,15 @@ _run_unseen() (
   eval -- "$_script"
 )
 
+# Prints each script's exit code. With $_plain, none can change its shell, so they share this one.
+_run_each() {
+  if [[ $_plain && -z $_as ]] && _enter; then
+    for _script; do eval -- "$_script" >/dev/null; echo $?; done
+  else
+    for _script; do _run_unseen >/dev/null; echo $?; done
+  fi
+}
+
 # _probe SECONDS SCRIPT... adds each script's exit code to the reply, or an empty field if it is late.
 # One fork starts them all, and another takes over after a late one.
 _probe() {
@@ -63,7 +72,7 @@ _probe() {
     while shift; do
       read -r -t "$_seconds" _code || { _signal_new_processes KILL; _reply+=(''); break; }
       _reply+=("$_code")
-    done < <(_close_descriptors; for _script; do _run_unseen >/dev/null; echo $?; done)
+    done < <(_close_descriptors; _run_each "$@")
   done
 }
 

@@ -1,4 +1,4 @@
-"""Checks that plainly write nothing. After those, a step needs no second listing of the files."""
+"""Scripts that plainly change neither a file nor their shell, as most checks do. They cost less to run."""
 
 import re
 

@@ -1,7 +1,7 @@
 import pytest
 
+from leanagentrl.sandbox.plain_scripts import only_reads
 from leanagentrl.tasks.builtin import FILE_CHORE
-from leanagentrl.tasks.reading_checks import only_reads
 
 
 def test_the_demos_checks_only_read():
