@@ -103,6 +103,8 @@ def live_view(job: Job, stderr: bool = False) -> Iterator[LiveView]:
     logging.getLogger("leanagentrl").addHandler(handler if console.is_terminal else logging.StreamHandler())
     logging.getLogger("leanagentrl").propagate = False
     view = LiveView(job, console)
+    if console.is_terminal:
+        console.print("Checking the tasks and the model")
     try:
         yield view
     except KeyboardInterrupt:
