@@ -13,7 +13,7 @@ from leanagentrl.episode.verdicts import Visit
 from leanagentrl.inference.api import ApiError
 from leanagentrl.judge.claims import judge_claims
 from leanagentrl.judge.client import JudgeClient
-from leanagentrl.judge.formalise import formalise
+from leanagentrl.judge.formalise import PLAN_REFUSED, formalise
 from leanagentrl.judge.hearing import Hearing
 from leanagentrl.judge.segment import segment
 from leanagentrl.verifier.base import Verifier
@@ -106,7 +106,7 @@ async def _plan_cases(hearing: Hearing, example: Example) -> list[Case]:
         return []
     plan = await formalise(hearing, example.episode.plan)
     problem = "".join(hearing.problems[-1:])
-    answered = plan or problem.startswith("the plan was refused")
+    answered = plan or problem.startswith(PLAN_REFUSED)
     judged = _course(plan) if answered else None
     return [Case(str(example.path), "plan", _course(example.segmented.plan), judged, problem)]
 

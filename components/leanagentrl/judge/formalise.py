@@ -15,6 +15,8 @@ MAX_STAGES = 12
 MAX_FACTS = 24
 
 INSTRUCTIONS = prompt("formalise")
+PLAN_REFUSED = "the plan was refused"
+"""How a problem begins if the judge did answer."""
 
 _Text = Annotated[str, Field(max_length=240)]
 _Names = Annotated[list[Name], Field(max_length=MAX_STAGES)]
@@ -41,7 +43,7 @@ async def formalise(hearing: Hearing, plan: str) -> FormalPlan | None:
             if not problems:
                 return formal
             data = data | {"refused": {"answer": answer, "problems": problems[:MAX_STAGES]}}
-        hearing.problems.append(f"the plan was refused: {problems[0]}")
+        hearing.problems.append(f"{PLAN_REFUSED}: {problems[0]}")
     except ApiError as error:
         hearing.problems.append(f"the plan was not formalised: {error}")
     return None
