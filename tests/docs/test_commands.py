@@ -8,9 +8,9 @@ from itertools import dropwhile, groupby, pairwise
 
 import pytest
 import typer
-from leanagentrl.cli.app import app
 from ruamel.yaml import YAML
 
+from leanagentrl.cli.app import app
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml, validate
 from tests.docs.pages import PAGES, each_page, fenced, inline

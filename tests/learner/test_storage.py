@@ -9,12 +9,12 @@ import pytest
 import torch
 import torch.distributed.checkpoint as dcp
 from filelock import FileLock
-from leanagentrl.cli.app import app
 from safetensors.torch import load_file
 from torch.distributed.checkpoint.state_dict import get_state_dict
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 from typer.testing import CliRunner
 
+from leanagentrl.cli.app import app
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.learner import export, model_folder, storage
 from leanagentrl.learner.lora import add_adapters

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 
 import pytest
-from leanagentrl.cli.app import app
 from typer.testing import CliRunner
 
+from leanagentrl.cli.app import app
 from leanagentrl.cli.eval import evaluation_of
 from leanagentrl.episode.records import SUBMIT_COMMAND
 from leanagentrl.errors import InputError

@@ -15,7 +15,6 @@ from rich.progress import (
     MofNCompleteColumn,
     Progress,
     TextColumn,
-    TimeElapsedColumn,
     TimeRemainingColumn,
 )
 
@@ -51,8 +50,7 @@ class LiveView:
         self.progress = Progress(
             TextColumn("{task.description}"),
             *([BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()] if job.spec.tasks.train else []),
-            TextColumn("running for"),
-            TimeElapsedColumn(),
+            TextColumn("running for {task.elapsed:,.0f} s"),  # rich's own clock stops at the last update.
             TextColumn("{task.fields[stages]}"),
             console=console,
             refresh_per_second=1,

@@ -46,7 +46,8 @@ def report(
     """Write one self-contained HTML page of curves and episodes."""
     from leanagentrl.report.comparison import comparison
     from leanagentrl.report.page import only_task, render
-    from leanagentrl.report.run import is_run, run_report
+    from leanagentrl.report.run import run_report
+    from leanagentrl.run.directory import is_run
 
     if output.suffix != ".html":
         raise InputError(f"--output {output}: give a name that ends in .html")

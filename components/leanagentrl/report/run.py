@@ -85,10 +85,6 @@ class _Group(Struct):
         )
 
 
-def is_run(path: Path) -> bool:
-    return (path / "run.json").is_file()
-
-
 def run_rows(root: Path) -> list[Row]:
     check_format(root)
     if not (rows := read_rows(root / "metrics.jsonl")):

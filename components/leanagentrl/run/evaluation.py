@@ -25,7 +25,7 @@ _DECIDING = ("model", "seed", "agent", "harness", "workflow", "judge", "rewards"
 """The sections of a job that a result depends on."""
 _PACING = ("every", "calls", "callSeconds", "ahead", "nodeSelector", "tolerations")
 """The fields of those that it does not depend on."""
-_LOG_SECONDS = 30
+_LOG_SECONDS = 60
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from leanagentrl.errors import InputError, RunError
-from leanagentrl.run.directory import check_format
+from leanagentrl.run.directory import check_format, checkpoints, is_run
 from leanagentrl.run.model_files import ModelFiles
 from leanagentrl.spec.base import COMMIT_PATTERN
 from leanagentrl.spec.sources import Model
@@ -22,14 +22,14 @@ log = logging.getLogger(__name__)
 
 
 def find_checkpoint(run: Path, step: int | None) -> Path:
-    if not (run / "run.json").is_file():
+    if not is_run(run):
         raise InputError(f"{run} has no run.json, so it is not a run directory")
     check_format(run)
-    kept = {int(each.name): each for each in run.glob("checkpoints/*") if each.name.isdecimal()}
+    kept = {int(each.name): each for each in checkpoints(run)}
     if not kept:
         raise InputError(f"{run} has no checkpoint yet; wait for the run to write one")
     if step is not None and step not in kept:
-        raise InputError(f"--step {step}: {run} has checkpoints of steps {', '.join(map(str, sorted(kept)))}")
+        raise InputError(f"--step {step}: {run} has checkpoints of steps {', '.join(map(str, kept))}")
     return kept[max(kept) if step is None else step]
 
 
