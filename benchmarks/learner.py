@@ -32,8 +32,9 @@ from trl import GRPOConfig, GRPOTrainer
 from leanagentrl.episode.journal import Sample, write_tokens
 from leanagentrl.episode.recording import Recording
 from leanagentrl.episode.trace import Trace
+from leanagentrl.inference.memory import keep_freed_memory
 from leanagentrl.inference.precision import compute_type
-from leanagentrl.learner.rank import join, keep_freed_memory
+from leanagentrl.learner.rank import join
 from leanagentrl.learner.sharding import load_mapped
 from leanagentrl.learner.trainer import Trainer
 from leanagentrl.learner.update import plan_update

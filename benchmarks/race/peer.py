@@ -14,8 +14,8 @@ from trl import GRPOConfig, GRPOTrainer
 
 from benchmarks.race.chores import GOAL, SPEC, WORTH_TESTING, Chores
 from leanagentrl.credit.summed import summed_score
+from leanagentrl.inference.memory import keep_freed_memory
 from leanagentrl.inference.precision import compute_type
-from leanagentrl.learner.rank import keep_freed_memory
 from leanagentrl.verifier.pool import LeanPool
 
 

@@ -18,7 +18,7 @@ from leanagentrl.cli.app import app
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.learner import export, model_folder, storage
 from leanagentrl.learner.lora import add_adapters
-from leanagentrl.learner.sharding import load_mapped
+from leanagentrl.learner.sharding import gathered, load_mapped
 from leanagentrl.run.export import export_checkpoint
 from tests.support.batches import Driver, plain_loss
 from tests.support.models import (
@@ -102,7 +102,7 @@ def test_lora_gives_the_gradients_of_peft_s_own_model_and_resumes(kind, batch, t
     second.trainer.storage.load(checkpoint)
     plain = load()
     add_adapters(plain, 2, seed=1)
-    plain.load_state_dict({n: p.full_tensor() for n, p in first.trainer.policy.model.state_dict().items()})
+    plain.load_state_dict({n: gathered(p) for n, p in first.trainer.policy.model.state_dict().items()})
     plain_loss(plain.eval(), batch).backward()
 
     expected = {name: each.grad for name, each in plain.named_parameters() if "lora_" in name}

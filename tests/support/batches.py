@@ -13,6 +13,7 @@ from leanagentrl.episode.journal import write_tokens
 from leanagentrl.episode.recording import Recording
 from leanagentrl.episode.trace import Trace
 from leanagentrl.learner.rank import join
+from leanagentrl.learner.sharding import gathered
 from leanagentrl.learner.trainer import Trainer
 from leanagentrl.learner.update import plan_update
 from tests.support.jobs import make_job
@@ -105,7 +106,7 @@ class Driver:
         loss = self.trainer.accumulate(update, passes)[1] / update.sampled_tokens
         model = self.trainer.policy.model
         trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
-        gradients = {name: each.grad.full_tensor() for name, each in trained.items()}
+        gradients = {name: gathered(each.grad) for name, each in trained.items()}
         model.zero_grad()
         return loss, gradients
 

@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 from leanagentrl.inference.architectures import DENSE, obstacle
 from leanagentrl.inference.batch import Batch, PaddedBatch, Row
 from leanagentrl.inference.cached_batch import CachedBatch
+from leanagentrl.inference.packed_weights import pack_weights
 from leanagentrl.inference.precision import compute_type
 from leanagentrl.inference.wire import Choice, CompletionRequest, Logprobs, PromptLogprob
 
@@ -45,6 +46,7 @@ class Sampler:
         if report["missing_keys"]:
             raise ValueError(f"{model} lacks weights, such as {min(report['missing_keys'])}")
         self._model = loaded.to(self._device)
+        pack_weights(loaded)
         self.config = loaded.config.get_text_config()
 
     @property

@@ -15,6 +15,7 @@ from aiohttp.typedefs import Handler
 from leanagentrl import bearer
 from leanagentrl.inference.batch import Row
 from leanagentrl.inference.chat import ChatRequest, StructuredChat
+from leanagentrl.inference.memory import keep_freed_memory
 from leanagentrl.inference.prefetch import prefetch
 from leanagentrl.inference.sampler import Sampler
 from leanagentrl.inference.wire import (
@@ -160,6 +161,7 @@ def main(
     port: int = 8000,
 ) -> None:
     transformers.logging.disable_progress_bar()
+    keep_freed_memory()
     sampler = Sampler(model, revision, precision, seed)
     judge = StructuredChat(sampler, chat_template) if role == "judge" else None
     web.run_app(

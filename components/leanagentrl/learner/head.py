@@ -58,7 +58,7 @@ class _Head(torch.autograd.Function):
                 of_logits = torch.mul(chances, -slope, out=logits)
                 of_hidden[chunk] = of_logits @ weight
                 if of_weight is not None:
-                    of_weight += of_logits.T @ hidden[chunk]
+                    _add_product(of_weight, of_logits.T, hidden[chunk])
         context.gradients = [of_hidden, None if of_weight is None else of_weight.to(weight.dtype)]
         context.mark_non_differentiable(logprobs, entropy)
         return total, logprobs, entropy
@@ -67,3 +67,10 @@ class _Head(torch.autograd.Function):
     def backward(context: Any, scale: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
         gradients = context.__dict__.pop("gradients")
         return *(None if each is None else each.mul_(scale) for each in gradients), None, None, None
+
+
+def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    if left.dtype == total.dtype:
+        total.addmm_(left, right)
+    else:
+        total += left @ right

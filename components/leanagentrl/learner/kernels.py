@@ -73,7 +73,15 @@ def _cpu(query: Tensor, key: Tensor, value: Tensor, causal: bool, scale: float) 
     forward = _aten._scaled_dot_product_flash_attention_for_cpu
     backward = _aten._scaled_dot_product_flash_attention_for_cpu_backward
     output, log_sum = forward(query, key, value, 0.0, causal, scale=scale)
-    return output, log_sum, lambda *tensors: backward(*tensors, 0.0, causal, scale=scale)
+
+    def by_query_heads(gradient: Tensor, query: Tensor, *rest: Tensor) -> Sequence[Tensor]:
+        """The kernel gives each thread whole key heads, of which there may be too few to go round."""
+        copies = query.shape[1] // rest[0].shape[1] if rest[0].shape[1] % torch.get_num_threads() else 1
+        spread = (each.repeat_interleave(copies, 1) for each in rest[:2])
+        of_query, *others = backward(gradient, query, *spread, *rest[2:], 0.0, causal, scale=scale)
+        return of_query, *(each.unflatten(1, (-1, copies)).sum(2) for each in others)
+
+    return output, log_sum, by_query_heads
 
 
 def _flash(query: Tensor, key: Tensor, value: Tensor, causal: bool, scale: float) -> _Result:

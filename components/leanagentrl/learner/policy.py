@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.distributed.fsdp import FSDPModule, register_fsdp_forward_method
 from transformers import AttentionInterface
 
+from leanagentrl.learner.activations import keep_less
 from leanagentrl.learner.attention import Kept, layout_attention
 from leanagentrl.learner.batching import MicroBatch
 from leanagentrl.learner.delta_net import delta_net
@@ -15,7 +16,6 @@ from leanagentrl.learner.head import TokenLosses, chunked_head
 from leanagentrl.learner.logprobs import logprobs_and_entropy
 from leanagentrl.learner.planning import Packing
 
-_PLAIN_NORMS = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Qwen2", "Qwen3", "Qwen3Moe")}
 _ATTENTION = "leanagentrl"
 AttentionInterface.register(_ATTENTION, layout_attention)
 
@@ -72,11 +72,4 @@ def _take_fast_path(model: Any) -> None:
     for layer in model.model.layers:
         if not hasattr(layer, "self_attn"):
             layer.linear_attn.forward = partial(delta_net, layer.linear_attn)
-    for module in model.modules():
-        if type(module).__name__ in _PLAIN_NORMS:
-            module.forward = partial(_rms_norm, module)
-
-
-def _rms_norm(norm: Any, hidden: Tensor) -> Tensor:
-    """One kernel on a GPU, in place of six."""
-    return torch.nn.functional.rms_norm(hidden, norm.weight.shape, norm.weight, norm.variance_epsilon)
+    keep_less(model, model.is_activation_checkpointing)

@@ -1,6 +1,5 @@
 """One rank of the learner, as a process: it finds the others, and then does as it is told."""
 
-import ctypes
 import socket
 from collections.abc import Sequence
 from functools import partial
@@ -10,6 +9,7 @@ import torch
 import torch.distributed as dist
 import transformers
 
+from leanagentrl.inference.memory import keep_freed_memory
 from leanagentrl.learner.planning import Piece
 from leanagentrl.learner.sharding import load_mapped
 from leanagentrl.learner.storage import COLLECTIVE_TIMEOUT
@@ -67,11 +67,3 @@ def join(store: dist.Store, rank: int, ranks: int, device: torch.device) -> None
         torch.cuda.set_device(device)
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, store=store, rank=rank, world_size=ranks, timeout=COLLECTIVE_TIMEOUT)
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again takes 40% of an update."""
-    trim_threshold, mmap_max = -1, -4
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(trim_threshold, -1)
-    mallopt(mmap_max, 0)

@@ -24,8 +24,15 @@ def shard(model: PreTrainedModel, mesh: DeviceMesh, precision: torch.dtype) -> N
             if not isinstance(parameter, DTensor):
                 kept_as = torch.float32 if parameter.requires_grad else precision
                 parameter.data = parameter.data.to(kept_as, copy=True)
+        if mesh.size() == 1 and precision == torch.float32:
+            module.to(mesh.device_type)  # With nothing to share or cast, FSDP would only make copies.
+            continue
         # A lone rank saves little by dropping a layer's weights, and would have to cast them again.
         fully_shard(module, mesh=mesh, mp_policy=policy, reshard_after_forward=mesh.size() > 1)
+
+
+def gathered(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
 def disable_dropout(model: PreTrainedModel) -> None:

@@ -14,11 +14,11 @@ import torch.distributed.checkpoint as dcp
 from safetensors import SafetensorError
 from torch.distributed.checkpoint.api import CheckpointException
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_state_dict, set_state_dict
-from torch.distributed.tensor import DTensor
 
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.learner.lora import adapter_rank, is_adapter, merged
 from leanagentrl.learner.model_folder import ModelFolder, write_index, write_part
+from leanagentrl.learner.sharding import gathered
 
 COLLECTIVE_TIMEOUT = timedelta(hours=1)
 ORIGIN = "origin.json"
@@ -76,10 +76,7 @@ class Storage:
         state = self._model.state_dict()
 
         def whole(name: str) -> torch.Tensor:
-            tensor: torch.Tensor = (
-                state[name] if is_adapter(name) else state[name].to(self._files.dtype(name))
-            )
-            return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+            return gathered(state[name] if is_adapter(name) else state[name].to(self._files.dtype(name)))
 
         ours: dict[int, dict[str, torch.Tensor]] = {}
         for index, names in enumerate(self._files.parts):

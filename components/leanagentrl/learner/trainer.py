@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.tensor import DTensor
 
 from leanagentrl.errors import RunError
 from leanagentrl.inference.precision import compute_type
@@ -20,7 +19,7 @@ from leanagentrl.learner.lora import add_adapters
 from leanagentrl.learner.loss import clipped_surrogate, kl_estimate
 from leanagentrl.learner.planning import Piece
 from leanagentrl.learner.policy import Policy
-from leanagentrl.learner.sharding import disable_dropout, shard
+from leanagentrl.learner.sharding import disable_dropout, gathered, shard
 from leanagentrl.learner.storage import Storage
 from leanagentrl.learner.support import choose_packing
 from leanagentrl.learner.update import Capacity, Update, UpdateResult
@@ -70,8 +69,7 @@ class Trainer:
                 f"{logprob_gap:.3f} nats a token, over spec.training.logprobTolerance. Check that no engine "
                 "argument changes the sampling or the weights (top-p, penalties, quantisation)."
             )
-        sharded_norm = torch.nn.utils.clip_grad_norm_(self._trained, training.max_grad_norm)
-        norm = float(cast(DTensor, sharded_norm).full_tensor())
+        norm = float(gathered(torch.nn.utils.clip_grad_norm_(self._trained, training.max_grad_norm)))
         finite = math.isfinite(norm) and math.isfinite(loss)
         if finite:
             # Set each time, so that a resumed run follows the job and not the checkpoint.

@@ -53,8 +53,9 @@ def run_locally(
     secret = secrets.token_hex(32)
     os.environ.update(loopback_environment(secret))
     ranks = spec.learner.ranks if spec.tasks.train else 0
-    processes = ranks + sum(engine.settings.replicas for engine in engines(spec))
-    threads = len(os.sched_getaffinity(0)) // max(1, processes)
+    samplers = sum(engine.settings.replicas for engine in engines(spec))
+    at_once = ranks + samplers if spec.training.max_staleness else max(ranks, samplers)
+    threads = len(os.sched_getaffinity(0)) // max(1, at_once)
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
     sandboxes = local_sandboxes(spec.sandbox)
     verifier = partial(LeanPool, spec.verifier.processes, read_custom(spec.rewards.lean, base))
