@@ -11,7 +11,7 @@ import aiohttp
 import msgspec
 
 from leanagentrl import bearer
-from leanagentrl.errors import InfrastructureError
+from leanagentrl.errors import InfrastructureError, in_words
 from leanagentrl.inference.wire import (
     ABORT,
     METRICS,
@@ -106,12 +106,11 @@ class EngineClient:
         try:
             async with self._session.request(method, url, data=data, timeout=timeout) as response:
                 if not response.ok:
-                    raise InfrastructureError(
-                        f"{url} answered {response.status}: {await response.text():.500}"
-                    )
+                    said = await response.text(errors="replace")
+                    raise InfrastructureError(f"{url} answered {response.status}: {said:.500}")
                 return await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise InfrastructureError(f"{url}: {error!r}") from None
+            raise InfrastructureError(f"{url}: {in_words(error)}") from None
 
 
 def _gauge(page: bytes, name: str) -> float:

@@ -9,6 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from leanagentrl import bearer
+from leanagentrl.errors import in_words
 from leanagentrl.concurrency import allow_many_connections
 from leanagentrl.inference.prefetch import prefetch
 from leanagentrl.inference.wire import PREFETCH
@@ -57,7 +58,7 @@ async def _ask(
                 status=answer.status, headers=_passed(answer.headers), body=await answer.read()
             )
     except aiohttp.ClientError as error:
-        raise web.HTTPBadGateway(text=f"vLLM does not answer: {error!r}") from None
+        raise web.HTTPBadGateway(text=f"vLLM does not answer: {in_words(error)}") from None
 
 
 def _passed(headers: Mapping[str, str]) -> dict[str, str]:

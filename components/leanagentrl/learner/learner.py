@@ -1,6 +1,7 @@
 """The learner's ranks as Ray actors, driven as one."""
 
 import asyncio
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -66,7 +67,7 @@ class Learner:
             rank.call.remote("update", update, plan) for rank, plan in zip(self._ranks, plans, strict=True)
         )
         result: UpdateResult = await _together(calls)
-        self._agreed |= result.logprob_gap is not None
+        self._agreed |= result.logprob_gap is not None and math.isfinite(result.logprob_gap)
         return result
 
     async def start_publishing(self, version: int, folder: Path, probe: list[int]) -> Weights:
