@@ -11,3 +11,8 @@ class InfrastructureError(Exception):
 
 class RunError(Exception):
     """The run cannot go on. Its last checkpoint is whole."""
+
+
+def in_words(error: Exception) -> str:
+    """Not its repr, which for aiohttp's errors holds the request's headers, and so its key."""
+    return str(error) or type(error).__name__

@@ -6,10 +6,11 @@ from unittest.mock import Mock, patch
 import pytest
 import torch
 import torch.distributed as dist
+from torch.utils.flop_counter import FlopCounterMode
 
 from leanagentrl.errors import InputError
 from leanagentrl.inference.architectures import DENSE, HYBRID
-from leanagentrl.learner import attention, delta_net, head, kernels, model_folder
+from leanagentrl.learner import attention, delta_net, head, kernels, model_folder, policy
 from leanagentrl.learner.sharding import load_mapped
 from leanagentrl.learner.support import choose_packing
 from leanagentrl.spec.roles import Learner
@@ -110,6 +111,29 @@ def test_activation_checkpointing_does_not_attend_twice(batch, monkeypatch):
         )
         calls.append(counted.call_count)
     assert calls[0] == calls[1] > 0
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_key_heads_that_do_and_do_not_go_round_the_threads(threads, batch, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    assert_plain(remembering_model(tiny_config("llama", **WIDE)), batch)
+
+
+def test_fewer_activations_are_kept_and_no_product_is_repeated(batch, monkeypatch):
+    costs = []
+    for keep_less in (policy.keep_less, Mock()):
+        monkeypatch.setattr(policy, "keep_less", keep_less)
+        driver, kept = Driver(lambda: random_model(tiny_config("llama"))), []
+        hooks = torch.autograd.graph.saved_tensors_hooks(
+            lambda tensor, kept=kept: kept.append(tensor) or tensor, lambda tensor: tensor
+        )
+        with hooks, FlopCounterMode(display=False) as counter:
+            driver.gradients(batch)
+        sizes = {each.untyped_storage().data_ptr(): each.untyped_storage().nbytes() for each in kept}
+        costs.append((sum(sizes.values()), counter.get_total_flops()))
+    (memory, work), (plain_memory, plain_work) = costs
+    assert memory < 0.8 * plain_memory
+    assert work == plain_work
 
 
 def test_the_kl_term_is_taken_against_the_starting_model(batch):

@@ -50,7 +50,7 @@ class Spent(Struct, frozen=True):
     worker_cpu: float = 0
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     learner_idle: float
     bottleneck: Role
     advice: str
@@ -70,7 +70,7 @@ def batch_seconds(batch: Batch, queued: float) -> dict[str, float]:
     return {part: round(seconds, 3) for part, seconds in parts.items()}
 
 
-def diagnose(updates: Sequence[Spent], *, synchronous: bool) -> Finding:
+def diagnose(updates: Sequence[Spent], *, synchronous: bool) -> Diagnosis:
     loop = _summed(each.seconds_by_activity for each in updates)
     waited, writing = loop["rollouts"], loop["publishing"] + loop["checkpoint"]
     idle = waited and waited / (waited + writing + loop["update"])
@@ -82,7 +82,7 @@ def diagnose(updates: Sequence[Spent], *, synchronous: bool) -> Finding:
     else:
         role, why = "learner", "sets the pace"
     advice = f"The learner waited for episodes {idle:.0%} of the time, and {why}: {_MENDS[role]}."
-    return Finding(round(idle, 3), role, advice)
+    return Diagnosis(round(idle, 3), role, advice)
 
 
 def _slowest_in_rollouts(updates: Sequence[Spent]) -> tuple[Role, str]:
