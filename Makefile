@@ -27,6 +27,7 @@ lint: .venv
 
 bench: .venv
 	set -e; for each in benchmarks/*.py; do $(BIN)/python $$each; done
+	$(BIN)/python -m benchmarks.race
 
 compare: .venv
 	$(BIN)/python -m benchmarks.comparisons runs/comparisons

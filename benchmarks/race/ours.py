@@ -23,6 +23,7 @@ def train(seed: int, learning_rate: float, limit: float, _: float) -> float | No
         "seed": seed,
         "training.learningRate": learning_rate,
         "training.updates": 10_000,
+        "training.maxStaleness": 0,  # With no core to spare, running ahead gains no time, and costs updates.
         "tasks.eval": [],
         "checkpoints.everySeconds": 600,
     }
@@ -32,7 +33,7 @@ def train(seed: int, learning_rate: float, limit: float, _: float) -> float | No
         command = [Path(sys.executable).with_name("larl"), "run", DEMO, "--dir", root, *options]
         with subprocess.Popen(command, stdout=sys.stderr) as process:
             rows = _follow(process, root, Path(folder), started + limit)
-            process.terminate()
+            process.kill()
         chores = Chores()
         for row in rows:
             if (kept := Path(folder, str(row.step))).exists():
@@ -44,7 +45,7 @@ def train(seed: int, learning_rate: float, limit: float, _: float) -> float | No
 
 def _follow(process: subprocess.Popen[bytes], root: Path, keep: Path, deadline: float) -> list[Row]:
     rows: list[Row] = []
-    while time.time() < deadline and sum((row.pass_rate or 0) >= _SURELY_THERE for row in rows) < 3:
+    while time.time() < deadline and sum((row.pass_rate or 0) >= _SURELY_THERE for row in rows) < 2:
         if process.poll() is not None:
             raise RuntimeError("`larl run` failed")
         time.sleep(_POLL_SECONDS)

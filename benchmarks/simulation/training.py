@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import multiprocessing
 import os
 import secrets
@@ -24,8 +23,7 @@ from leanagentrl.concurrency import allow_many_connections
 from leanagentrl.episode.journal import Sample
 from leanagentrl.episode.weights import Weights
 from leanagentrl.learner.update import UpdateResult
-from leanagentrl.manifests.ray import OBJECT_STORE_BYTES
-from leanagentrl.run.local import loopback_environment
+from leanagentrl.run.local_ray import embedded_ray, loopback_environment
 from leanagentrl.run.plan import make_plan
 from leanagentrl.run.wiring import Wiring
 from leanagentrl.spec.job import Job
@@ -35,6 +33,7 @@ from simulation.replays import Delays, Replay, tokenizer_folder
 from simulation.sandboxes import ReplayingRolloutWorker, Sandboxes
 
 REPLICAS = 4
+_WORKERS_READY = 2
 HOST = "127.0.0.1"
 _CONTEXT_TOKENS = 2**18  # So that no history is compacted, though the agent checks at each step.
 _START_SECONDS = 600
@@ -57,6 +56,7 @@ class Learner:
         return UpdateResult(**dict.fromkeys(UpdateResult.__struct_fields__, 0))
 
     async def start_publishing(self, version: int, folder: Path, probe: list[int]) -> Weights:
+        folder.mkdir(parents=True)
         return Weights(version, folder, probe, [LOGPROB] * (len(probe) - 1))
 
     async def start_saving(self, checkpoint: Path) -> None:
@@ -73,18 +73,8 @@ class Learner:
 def ray_running() -> Iterator[None]:
     os.environ.update(loopback_environment(_SECRET))
     allow_many_connections()
-    import ray  # It reads the environment when it is imported.
-
-    ray.init(
-        address="local",
-        object_store_memory=OBJECT_STORE_BYTES,
-        include_dashboard=False,
-        logging_level=logging.ERROR,
-    )
-    try:
+    with tempfile.TemporaryDirectory() as scratch, embedded_ray(_WORKERS_READY, 0, Path(scratch)):
         yield
-    finally:
-        ray.shutdown()
 
 
 def train(

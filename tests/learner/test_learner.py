@@ -130,7 +130,9 @@ async def test_bad_batches_leave_the_weights_alone_and_an_update_does_not_hold_u
     good = journal(tiny_model, tmp_path / "good.json", 0)
     infinite = journal(tiny_model, tmp_path / "infinite.json", 1, advantages=[[math.inf, 1.0]] * 5)
     cold = journal(tiny_model, tmp_path / "cold.json", 2, sampled_at=0.3)
+    unknown = journal(tiny_model, tmp_path / "unknown.json", 3, sampled_at=math.nan)
     async with learner_of(tiny_model) as learner:
+        assert (await learner.update(unknown, 0)).skipped  # It shows no agreement, so the check stays on.
         with pytest.raises(RunError, match="log-probabilities differ"):
             await learner.update(cold, 0)
         assert (await learner.update(infinite, 0)).skipped

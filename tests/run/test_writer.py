@@ -57,3 +57,21 @@ async def test_a_replica_that_is_far_behind_keeps_no_more_versions_on_disk_than_
             (folder := (await writer.publish()).folder).mkdir()
             disk.whole[folder].set()
     assert sorted(tmp_path.glob("weights/*")) == list(map(attempt.weights_folder, range(6, 10)))
+
+
+async def test_the_last_weights_are_on_the_disk_before_the_run_counts_as_complete(tmp_path, monkeypatch):
+    job, disk, synced = make_job(training={"updates": 1}), SlowDisk(), {}
+    attempt, replicas = Attempt(tmp_path, job), SimpleNamespace(version=0, offer=lambda _: None)
+    monkeypatch.setattr(
+        "leanagentrl.run.writer.sync", lambda path: synced.update({path: attempt.committed_step})
+    )
+    async with task_group() as background:
+        writer = Writer(Plan(job, tmp_path, [], [], []), attempt, disk, replicas, background)
+        attempt.progress.step = 1
+        (folder := (await writer.publish()).folder).mkdir()
+        (folder / "model.safetensors").touch()
+        await writer.checkpoint()
+        for path in (folder, attempt.staged_checkpoint):
+            disk.whole[path].set()
+    assert synced == dict.fromkeys([folder / "model.safetensors", folder, folder.parent], 0)
+    assert attempt.committed_step == 1

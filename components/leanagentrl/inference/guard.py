@@ -9,8 +9,8 @@ import aiohttp
 from aiohttp import web
 
 from leanagentrl import bearer
-from leanagentrl.errors import in_words
 from leanagentrl.concurrency import allow_many_connections
+from leanagentrl.errors import in_words
 from leanagentrl.inference.prefetch import prefetch
 from leanagentrl.inference.wire import PREFETCH
 from leanagentrl.manifests.names import SECRET_VARIABLE

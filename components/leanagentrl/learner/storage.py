@@ -1,6 +1,5 @@
 """A rank's share of checkpoints and published weights. It is copied, then written in the background."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -15,6 +14,7 @@ from safetensors import SafetensorError
 from torch.distributed.checkpoint.api import CheckpointException
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_state_dict, set_state_dict
 
+from leanagentrl.durable import write_whole
 from leanagentrl.errors import InputError, RunError
 from leanagentrl.learner.lora import adapter_rank, is_adapter, merged
 from leanagentrl.learner.model_folder import ModelFolder, write_index, write_part
@@ -64,9 +64,7 @@ class Storage:
         def finish() -> None:
             saving.result()
             if dist.get_rank() == 0:
-                with (checkpoint / ORIGIN).open("wb", buffering=0) as file:
-                    file.write(msgspec.json.encode(self._origin))
-                    os.fsync(file.fileno())
+                write_whole(checkpoint / ORIGIN, msgspec.json.encode(self._origin))
 
         self._writing[checkpoint] = finish
 

@@ -5,6 +5,7 @@ import copy
 import time
 from pathlib import Path
 
+from leanagentrl.durable import sync
 from leanagentrl.episode.weights import Weights
 from leanagentrl.learner.learner import Learner
 from leanagentrl.run.attempt import Attempt
@@ -25,6 +26,7 @@ class Writer:
         self._probe = plan.probe
         self._settings = plan.job.spec.checkpoints
         self._staleness = plan.job.spec.training.max_staleness
+        self._updates = plan.job.spec.training.updates
         self._attempt = attempt
         self._learner = learner
         self._replicas = replicas
@@ -65,5 +67,9 @@ class Writer:
     async def _commit(self, staged: Path, progress: Progress, offering: asyncio.Task[None]) -> None:
         await self._learner.written(staged)
         await offering  # A run is complete with its last checkpoint, so its last weights come first.
+        if progress.step == self._updates:
+            folder = self._attempt.weights_folder(progress.step)
+            for path in (*folder.iterdir(), folder, folder.parent):
+                await asyncio.to_thread(sync, path)
         await asyncio.to_thread(self._attempt.commit_checkpoint, self._settings.keep, progress)
         self._committed_at = time.monotonic()

@@ -11,7 +11,7 @@ import tenacity
 from kubernetes.aio.client import ApiClient, Configuration, CoreV1Api, V1Pod
 from kubernetes.aio.config import load_incluster_config
 
-from leanagentrl.errors import InfrastructureError
+from leanagentrl.errors import InfrastructureError, in_words
 from leanagentrl.manifests.names import Manifest
 
 CALL_SECONDS = 20
@@ -46,7 +46,7 @@ def connection_errors() -> Iterator[None]:
     try:
         yield
     except (aiohttp.ClientError, OSError) as error:
-        raise ConnectionError(str(error) or type(error).__name__) from error
+        raise ConnectionError(in_words(error)) from error
 
 
 async def create(calls: CoreV1Api, pod: Manifest) -> None:
