@@ -43,6 +43,14 @@ def test_each_example_renders_as_kubernetes_objects(manifest):
     assert all(each["metadata"]["name"] for each in json.loads(json.dumps(objects)))
 
 
+def test_text_that_kubectl_would_take_for_a_boolean_or_a_number_is_rendered_in_quotes():
+    labels = dict(zip("abcdef", ["on", "n", "Y", "1e3", "0o17", "null"], strict=True))
+    rendered = larl(
+        "render", DEMO, f"--set=spec.learner.podTemplate.nodeSelector={json.dumps(labels)}"
+    ).stdout
+    assert [label for key, label in labels.items() if f"{key}: '{label}'" not in rendered] == []
+
+
 @pytest.mark.parametrize("command", ["validate", "run"])
 @pytest.mark.parametrize(
     ("setting", "message"),

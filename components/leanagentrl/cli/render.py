@@ -1,12 +1,22 @@
 """`larl render`."""
 
+import re
 import sys
 
-from ruamel.yaml import YAML
+import yaml
 
 from leanagentrl.cli.options import Manifest, Overrides
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
+
+
+class _ForKubectl(yaml.CSafeDumper):  # type: ignore[misc]
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+# kubectl takes more words for Booleans and numbers than PyYAML does, such as `n` and `1e3`. This quotes them.
+_ForKubectl.add_implicit_resolver("!doubtful", re.compile(r"[yYnN]$|[-+]?[.\d]"), None)
 
 
 def render(manifest: Manifest, overrides: Overrides = None) -> None:
@@ -14,8 +24,5 @@ def render(manifest: Manifest, overrides: Overrides = None) -> None:
     from leanagentrl.manifests import children
     from leanagentrl.manifests.settings import Settings
 
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style = False
-    yaml.version = (1, 1)  # What kubectl reads: a string such as `on` must be quoted.
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.dump_all(children.render(read_yaml(manifest, Job, overrides or ()), Settings()), sys.stdout)
+    objects = children.render(read_yaml(manifest, Job, overrides or ()), Settings())
+    yaml.dump_all(objects, sys.stdout, _ForKubectl, explicit_start=True, allow_unicode=True)
