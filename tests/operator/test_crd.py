@@ -4,6 +4,7 @@ from ruamel.yaml import YAML
 
 from leanagentrl.spec.crd import crd
 from leanagentrl.spec.job import JobSpec
+from leanagentrl.spec.reference import reference
 
 REPOSITORY = Path(__file__).parents[2]
 SCHEMA = crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
@@ -44,6 +45,10 @@ def test_every_field_has_a_type_and_a_description():
 def test_the_api_server_fills_in_the_same_defaults_as_a_local_run():
     spec = {"model": {"name": "m"}, "tasks": {"train": [{"path": "t"}]}}
     assert with_defaults(spec, SCHEMA["spec"]) == JobSpec.model_validate(spec).document()
+
+
+def test_the_reference_spells_each_choice_as_a_manifest_must():
+    assert all(words in reference() for words in ("`Equal`, `Exists`", ".solved` | `true` |"))
 
 
 def test_an_exclusive_bound_is_written_as_kubernetes_reads_it():

@@ -36,7 +36,8 @@ def _rows(prefix: str, schema: dict[str, Any]) -> Iterator[str]:
             yield f"| **`{path}`** | | | {meaning} |\n"
             yield from _rows(f"{path}.", field)
             continue
-        kind = ", ".join(f"`{str(choice).lower()}`" for choice in field.get("enum", ())) or field["type"]
+        choices = (json.dumps(choice).strip('"') for choice in field.get("enum", ()))
+        kind = ", ".join(f"`{choice}`" for choice in choices) or field["type"]
         default = "required" if name in schema.get("required", ()) else default
         yield f"| `{path}` | {kind} | {default} | {meaning} |\n"
         if "properties" in field.get("items", {}):
