@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from leanagentrl.inference.engine import REQUEST_SECONDS
 from leanagentrl.manifests.sandbox import Owner, sandbox_pod
 from leanagentrl.spec.sandbox import Sandbox
+from tests.operator.jobs import UID
 from tests.operator.test_judge_and_lean import environment
 from tests.operator.test_manifests import pods, rendered
 
@@ -107,23 +108,18 @@ def test_every_pod_can_pull():
     assert [pod["imagePullSecrets"] for pod in every] == [[{"name": "registry"}]] * 7
 
 
-def test_only_what_downloads_gets_the_hugging_face_token():
-    by_role = pods(rendered(huggingFaceToken={"name": "hub", "key": "token"}, **EVERY_ENGINE))
+@pytest.mark.parametrize("variable", ["HF_TOKEN", "LARL_GIT_CREDENTIALS"])
+def test_the_coordinator_alone_can_log_in_to_download(variable):
+    secret = {"name": "logins", "key": "a"}
+    by_role = pods(rendered(huggingFaceToken=secret, gitCredentials=secret, **EVERY_ENGINE))
     containers = [each for pod in by_role.values() for each in pod["containers"]]
-    holders = {each["name"] for each in containers if "HF_TOKEN" in environment(each)}
-    assert holders == {"coordinator", "inference", "judge"}
+    assert [each["name"] for each in containers if variable in environment(each)] == ["coordinator"]
 
 
-def test_the_coordinator_alone_can_log_in_to_git_and_the_engines_wait_for_what_it_fetches():
-    model = {"name": "https://forge.example/model", "revision": "a" * 40}
-    by_role = pods(rendered(model=model, gitCredentials={"name": "git", "key": "lines"}, **EVERY_ENGINE))
-    containers = {role: pod["containers"][0] for role, pod in by_role.items()}
-    assert [role for role in containers if "LARL_GIT_CREDENTIALS" in environment(containers[role])] == [
-        "coordinator"
-    ]
-    for role in ("inference", "judge"):
-        command = containers[role]["command"]
-        assert command[3] == command[command.index("serve") + 1] + "/.fetched"
+@pytest.mark.parametrize("role", ["inference", "judge"])
+def test_an_engine_waits_for_the_files_that_the_coordinator_has_fetched(role):
+    command = pods(rendered(**EVERY_ENGINE))[role]["containers"][0]["command"]
+    assert command[3] == command[command.index("serve") + 1] == f"/data/cache/jobs/{UID}/{role}"
 
 
 @pytest.mark.parametrize("role", ["inference", "judge"])

@@ -3,12 +3,14 @@
 import pytest
 
 from leanagentrl.manifests.children import render
+from leanagentrl.manifests.engines import judge_engine
 from leanagentrl.manifests.settings import Settings
 from leanagentrl.run.placement import place
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.reading import read_yaml
 from tests.operator.jobs import UID
 from tests.operator.test_manifests import REPOSITORY, TRUSTED_ROLES, pods, rendered
+from tests.support.jobs import make_job
 
 ENDPOINT = {"url": "https://judge.example/v1", "model": "large", "keySecret": {"name": "keys", "key": "a"}}
 
@@ -35,13 +37,14 @@ def test_a_pool_gets_a_deployment_a_service_and_the_jobs_secret():
 @pytest.mark.parametrize("engine", ["vllm", "embedded"])
 def test_only_the_frozen_base_model_takes_the_jobs_revision_and_template(engine):
     model = {"name": "org/base", "revision": "v2", "chatTemplate": "{{ messages }}"}
-    base, other = (
-        " ".join(containers(model=model, judge={"pool": {"engine": engine, **pool}})["judge"]["command"])
-        for pool in ({}, {"model": "org/other"})
-    )
-    for word in ("org/base", "--revision=v2", "--chat-template={{ messages }}"):
-        assert (word in base, word in other) == (True, False)
-    assert "org/other" in other
+    for pool, expected in (
+        ({}, ("org/base", "v2", True)),
+        ({"model": "org/other"}, ("org/other", None, False)),
+    ):
+        spec = {"model": model, "judge": {"pool": {"engine": engine, **pool}}}
+        own = judge_engine(make_job(**spec).spec).model
+        has_template = "--chat-template={{ messages }}" in containers(**spec)["judge"]["command"]
+        assert (own.name, own.revision, has_template) == expected
 
 
 @pytest.mark.parametrize("judge", [{"pool": {}}, {"endpoint": ENDPOINT}])

@@ -109,7 +109,7 @@ def test_a_users_text_is_never_expanded_by_kubernetes():
 
 def test_each_inference_pod_draws_its_own_seed():
     command = pods(rendered())["inference"]["containers"][0]["command"]
-    wrapper = [word.replace("$$", "$") for word in command[: command.index("python")]]
+    wrapper = [word.replace("$$", "$") for word in command[4 : command.index("python")]]
     outputs = {subprocess.check_output([*wrapper, "echo", "$HOME"], text=True) for _ in range(3)}
     assert len(outputs) == 3
     assert all(re.fullmatch(r"\$HOME --seed=\d+\n", output) for output in outputs)

@@ -5,7 +5,6 @@ import logging
 import pytest
 
 from leanagentrl.errors import InfrastructureError, InputError
-from leanagentrl.manifests.names import MODEL_FETCHED
 from leanagentrl.run.model_files import check_models, model_files
 from leanagentrl.spec.git import CREDENTIALS_VARIABLE
 from leanagentrl.spec.job import Job
@@ -58,10 +57,10 @@ def test_policy_and_judge_each_get_their_own_commit_and_a_resume_needs_no_server
     first, newer = publish(server), FILES | {"model-2.safetensors": b"3"}
     second = publish(server, newer)
     spec = {"model": first, "judge": {"pool": {"model": second["name"], "revision": second["revision"]}}}
-    assert fetch(server, **spec) == FILES | {MODEL_FETCHED: b""}
-    assert fetch(server, "judge", **spec) == newer | {MODEL_FETCHED: b""}
+    assert fetch(server, **spec) == FILES
+    assert fetch(server, "judge", **spec) == newer
     server.requests.clear()
-    assert (fetch(server, **spec).items() > FILES.items(), server.requests) == (True, [])
+    assert (fetch(server, **spec) == FILES, server.requests) == (True, [])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +85,7 @@ def test_wrong_bytes_are_never_kept_and_the_next_start_fetches_only_what_is_miss
     server.on_download = lambda handler: (
         downloads.append(handler) or (len(downloads) == 1 and garble(handler))
     )
-    assert (fetch(server, model=model).items() > FILES.items(), len(downloads)) == (True, 3)
+    assert (fetch(server, model=model) == FILES, len(downloads)) == (True, 3)
     assert not (folder / "fetch-killed").exists()
 
 
@@ -114,7 +113,7 @@ def test_a_login_goes_to_its_own_server_alone_and_no_secret_is_shown(server, tmp
         lines = f"\ufeffhttp://a:hunter5@127.0.0.1:port\r\nhttp://me:hunter%2F2@{host}/\r\n"
         assert "tokenizer.json" in failure(InfrastructureError, lines)
         query, store.on_download = "", lambda handler: False
-        assert fetch(server, model=model).items() > FILES.items()
+        assert fetch(server, model=model) == FILES
     assert {authorization for _, authorization in store.requests} == {None}
     assert not any(b"hunter" in path.read_bytes() for path in tmp_path.glob("cache/**/*") if path.is_file())
 
@@ -122,7 +121,7 @@ def test_a_login_goes_to_its_own_server_alone_and_no_secret_is_shown(server, tmp
 def test_a_repository_may_name_another_lfs_server(server, tmp_path):
     with forge(tmp_path / "other") as other:
         model = publish(server, FILES | {".lfsconfig": f"[lfs]\nurl = {other.url}/\n".encode()}, other)
-        assert fetch(server, model=model).items() > FILES.items()
+        assert fetch(server, model=model) == FILES
 
 
 def test_what_is_wrong_with_a_repository_is_named(server, tmp_path):

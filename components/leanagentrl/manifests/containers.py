@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from leanagentrl.manifests.names import CACHE, VOLUME, Manifest, child_name
+from leanagentrl.manifests.names import CACHE, DATA_VOLUME, VOLUME, Manifest, child_name
 from leanagentrl.manifests.settings import Settings
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.roles import Accelerated, Pods
@@ -61,10 +61,10 @@ def pod_of(job: Job, container: Manifest) -> Manifest:
 
 def with_storage(job: Job, settings: Settings, pod: Manifest) -> Manifest:
     claim = job.spec.storage.claim_name or settings.claim_name
-    mount(pod, "data", VOLUME, {"persistentVolumeClaim": {"claimName": claim}})
+    mount(pod, DATA_VOLUME, VOLUME, {"persistentVolumeClaim": {"claimName": claim}})
     mount(pod, "shared-memory", "/dev/shm", {"emptyDir": {"medium": "Memory"}})
     container = pod["containers"][0]
-    container["workingDir"] = VOLUME  # A model's name may be a folder, relative to the volume.
+    container["workingDir"] = VOLUME  # Where a job's relative paths start.
     caches = {"HF_HOME": f"{CACHE}/huggingface", "LARL_CACHE": CACHE}
     container["env"] += [{"name": name, "value": folder} for name, folder in caches.items()]
     return pod

@@ -49,8 +49,8 @@ class Engine:
         }
 
     def command(self, python: str, model: str, host: str, port: int) -> list[str]:
-        """Either engine takes `--seed` after this."""
-        shared: dict[str, object] = {"host": host, "port": port, "revision": self.model.revision}
+        """`model` is a folder. Either engine takes `--seed` after this."""
+        shared: dict[str, object] = {"host": host, "port": port}
         if self.role == "judge":
             shared["chat-template"] = self.model.chat_template
         if not self.settings.uses_vllm:

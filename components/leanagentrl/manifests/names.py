@@ -1,10 +1,8 @@
 """The names, labels, paths and ports by which the parts of a job find each other."""
 
-import hashlib
 from typing import Any, Literal
 
 from leanagentrl.spec.job import GROUP, Job
-from leanagentrl.spec.sources import Model
 
 Manifest = dict[str, Any]
 Role = Literal["coordinator", "rollout", "learner", "inference", "judge", "verifier", "sandbox"]
@@ -15,10 +13,10 @@ ROLE_LABEL = f"{GROUP}/role"
 RESTART_LABEL = f"{GROUP}/restart"
 
 VOLUME = "/data"
+DATA_VOLUME = "data"
+"""Its name in a pod."""
 CACHE = f"{VOLUME}/cache"
 JOB_FILE = "/etc/leanagentrl/job.json"
-MODEL_FETCHED = ".fetched"
-"""Appears in the folder of a model from git once its weights are all there."""
 RAY_PORT = 6379
 SERVICE_PORT = 8000
 METRICS_PORT = 9090
@@ -55,12 +53,16 @@ def child(job: Job, api_version: str, kind: str, name: str, role: Role | None = 
 
 def lean_copy(job: Job) -> str:
     """Where the coordinator leaves the job's own Lean for the verifier pods."""
-    return f"{CACHE}/jobs/{_uid(job)}.lean"
+    return f"{job_folder(job)}.lean"
 
 
-def git_model_folder(cache: str, model: Model) -> str:
-    """Named after its commit, as a snapshot of the Hub is."""
-    return f"{cache}/models/{hashlib.sha256(model.name.encode()).hexdigest()[:16]}/{model.revision}"
+def job_folder(job: Job) -> str:
+    return f"{CACHE}/jobs/{_uid(job)}"
+
+
+def model_link(job: Job, role: Role) -> str:
+    """Where the coordinator leaves a link to the model of the role's engines, once all of it is there."""
+    return f"{job_folder(job)}/{role}"
 
 
 def _uid(job: Job) -> str:

@@ -13,24 +13,23 @@ from leanagentrl.manifests.containers import (
 )
 from leanagentrl.manifests.engines import Engine
 from leanagentrl.manifests.names import (
-    CACHE,
+    DATA_VOLUME,
     JOB_FILE,
     METRICS_PORT,
-    MODEL_FETCHED,
     SECRET_VARIABLE,
     SERVICE_PORT,
     VOLUME,
     Manifest,
     Role,
     child_name,
-    git_model_folder,
     job_file_name,
     lean_copy,
+    model_link,
 )
 from leanagentrl.manifests.ray import ray_environment
 from leanagentrl.manifests.settings import Settings
 from leanagentrl.spec.endpoint import MODEL_KEY_VARIABLE
-from leanagentrl.spec.git import CREDENTIALS_VARIABLE, is_git_url
+from leanagentrl.spec.git import CREDENTIALS_VARIABLE
 from leanagentrl.spec.job import Job
 from leanagentrl.spec.judge import KEY_VARIABLE
 from leanagentrl.spec.roles import Pods
@@ -48,14 +47,17 @@ _CHECKPOINT_SECONDS = 4 * 3600
 # Replicas with one seed would give a group's episodes the same replies.
 _WITH_OWN_SEED = ["bash", "-c", 'exec "$@" --seed=$((RANDOM * 32768 + RANDOM))', "inference"]
 # The startup probe is its deadline.
-_ONCE_IT_EXISTS = ["bash", "-c", 'until [ -e "$0" ]; do sleep 1; done; exec "$@"']
+_ONCE_IT_EXISTS = [
+    *("bash", "-c"),
+    'echo "Waiting for the coordinator to fetch the model"; until [ -e "$0" ]; do sleep 1; done; exec "$@"',
+]
 _HEALTH = {"httpGet": {"path": "/health", "port": SERVICE_PORT}, "timeoutSeconds": 10}
 _SERVING = {
     "ports": [{"name": "http", "containerPort": SERVICE_PORT}],
     "readinessProbe": _HEALTH | {"periodSeconds": 5},
 }
 _KEPT_ALIVE = {
-    # Six hours to download and load a model. Liveness counts only from then.
+    # Six hours for a model to be downloaded and loaded. Liveness counts only from then.
     "startupProbe": _HEALTH | {"periodSeconds": 3, "failureThreshold": 7200},
     # Longer than the coordinator waits for a replica to load new weights.
     "livenessProbe": _HEALTH | {"periodSeconds": 30, "failureThreshold": 64},
@@ -69,9 +71,7 @@ def coordinator_host(restart: int) -> str:
 
 def coordinator_pod(job: Job, settings: Settings, restart: int) -> Manifest:
     arguments = [f"--sandbox-image={job.spec.sandbox.image or settings.images.sandbox}"]
-    environment = {**_api_keys(job), **_hub_token(job), "POD_IP": own_field("status.podIP")}
-    if credentials := job.spec.git_credentials:
-        environment[CREDENTIALS_VARIABLE] = {"secretKeyRef": credentials.document()}
+    environment = {**_users_secrets(job), "POD_IP": own_field("status.podIP")}
     pod = _ray_pod(job, settings, restart, "coordinator", job.spec.coordinator, arguments, environment)
     pod["containers"][0]["ports"] = [{"name": "metrics", "containerPort": METRICS_PORT}]
     return _starting_sandboxes(settings, pod) | {
@@ -99,15 +99,11 @@ def engine_pod(job: Job, settings: Settings, engine: Engine) -> Manifest:
     size = engine.settings
     image = (size.image or settings.images.vllm) if size.uses_vllm else settings.images.trainer
     host, port = (_LOOPBACK, _VLLM_PORT) if size.uses_vllm else (_ANY_ADDRESS, SERVICE_PORT)
-    model, start = engine.model.name, _WITH_OWN_SEED
-    if is_git_url(model):  # The coordinator fetches it.
-        model = git_model_folder(CACHE, engine.model)
-        start = [*_ONCE_IT_EXISTS, f"{model}/{MODEL_FETCHED}", *start]
-    command = start + engine.command("python", model, host, port)
+    model = model_link(job, engine.role)
+    command = [*_ONCE_IT_EXISTS, model, *_WITH_OWN_SEED, *engine.command("python", model, host, port)]
     environment: Environment = {
         **engine.environment,
         **(_VLLM_ON_LOOPBACK if size.uses_vllm else {}),
-        **_hub_token(job),
         engine.secret_variable: job_secret(job, SERVICE_SECRET_KEY),
         # vLLM's image has no account for this user, and torch asks for the user's name and home.
         "USER": "larl",
@@ -139,7 +135,7 @@ def _guard(job: Job, settings: Settings) -> Manifest:
     # The verifier's image is the smallest that has a web server.
     return container_of(settings, "guard", settings.images.verifier, command, Pods(), environment) | {
         "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
-        "volumeMounts": [{"name": "data", "mountPath": VOLUME, "readOnly": True}],
+        "volumeMounts": [{"name": DATA_VOLUME, "mountPath": VOLUME, "readOnly": True}],
     }
 
 
@@ -155,20 +151,17 @@ def _starting_sandboxes(settings: Settings, pod: Manifest) -> Manifest:
     }
 
 
-def _hub_token(job: Job) -> Environment:
-    """For the pods that download: the coordinator and the engines. The others read the volume."""
-    token = job.spec.hugging_face_token
-    return {"HF_TOKEN": {"secretKeyRef": token.document()}} if token else {}
-
-
-def _api_keys(job: Job) -> Environment:
-    """The coordinator alone reads them, and gives them to the rollout workers through Ray."""
-    judge = job.spec.judge.endpoint if job.spec.judge and job.spec.rewards.beta else None
-    return {
-        variable: {"secretKeyRef": endpoint.key_secret.document()}
-        for variable, endpoint in ((KEY_VARIABLE, judge), (MODEL_KEY_VARIABLE, job.spec.model.endpoint))
-        if endpoint and endpoint.key_secret
+def _users_secrets(job: Job) -> Environment:
+    """For the coordinator alone. It does the downloading, and gives API keys to the workers through Ray."""
+    spec = job.spec
+    judge = spec.judge.endpoint if spec.judge and spec.rewards.beta else None
+    secrets = {
+        KEY_VARIABLE: judge.key_secret if judge else None,
+        MODEL_KEY_VARIABLE: spec.model.endpoint.key_secret if spec.model.endpoint else None,
+        "HF_TOKEN": spec.hugging_face_token,
+        CREDENTIALS_VARIABLE: spec.git_credentials,
     }
+    return {variable: {"secretKeyRef": key.document()} for variable, key in secrets.items() if key}
 
 
 def _head(job: Job, restart: int) -> str:

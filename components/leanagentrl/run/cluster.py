@@ -16,10 +16,11 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 
 from leanagentrl.errors import InfrastructureError, InputError, RunError
 from leanagentrl.manifests import names
+from leanagentrl.manifests.engines import engines
 from leanagentrl.manifests.ray import NODE_WAIT_SECONDS, OBJECT_STORE_BYTES
 from leanagentrl.run.directory import is_complete
 from leanagentrl.run.judge_pool import pool_access
-from leanagentrl.run.plan import fetch_weights, make_plan, with_lean_inline
+from leanagentrl.run.plan import Plan, fetch_weights, make_plan, with_lean_inline
 from leanagentrl.run.preparation import Preparation
 from leanagentrl.run.rows import last_row
 from leanagentrl.run.wiring import Wiring
@@ -43,19 +44,22 @@ def lead(job: Job, sandbox_image: str) -> None:
     directory = _directory(job)
     if is_complete(directory, job):
         return
-    preparation = Preparation(_METRICS_ADDRESS, "compiling spec.rewards.lean")
-    job = with_lean_inline(job, hand_over(job.spec.rewards.lean, volume, Path(names.lean_copy(job))))
-    preparation.doing = "fetching and checking the tasks and the model"
     labels = names.labels(job, "sandbox")
     sandboxes = PodSandboxes(job.spec.sandbox, sandbox_image, labels, job.spec.image_pull_secrets)
+    preparation = Preparation(_METRICS_ADDRESS, "compiling spec.rewards.lean", sandboxes.trouble)
+    job = with_lean_inline(job, hand_over(job.spec.rewards.lean, volume, Path(names.lean_copy(job))))
+    preparation.begin("fetching and checking the tasks and the model")
     verifier = partial(RemoteVerifier, _url(names.child_name(job, "verifier")), secret)
-    plan = make_plan(job, volume, sandboxes, verifier, Path(names.CACHE, "tasks"))
+    # An evaluation that is applied anew is of the model as it then is.
+    pinned_in = directory if job.spec.tasks.train else Path(names.job_folder(job))
+    plan = make_plan(job, volume, sandboxes, verifier, Path(names.CACHE, "tasks"), pinned_in)
     if any(task.every_needs for task in plan.train_tasks + plan.eval_tasks):
-        preparation.doing = "testing from a sandbox that the cluster enforces NetworkPolicy"
+        preparation.begin("testing from a sandbox that the cluster enforces NetworkPolicy")
         asyncio.run(sandboxes.check_isolation())
-    preparation.doing = "downloading weights"
-    fetch_weights(plan, volume)
-    preparation.doing = "starting Ray"
+    preparation.begin("downloading weights")
+    fetch_weights(plan, volume, pinned_in)
+    _link_models(plan)
+    preparation.begin("starting Ray")
 
     # These take seconds to import, and neither a worker nor a mistake in the job should wait for that.
     import ray
@@ -81,7 +85,7 @@ def lead(job: Job, sandbox_image: str) -> None:
         judge=pool if plan.judge_model else plan.endpoint,
         free_metrics_address=preparation.close,
     )
-    preparation.doing = "waiting for the judge's pool" if plan.judge_model else "opening the run directory"
+    preparation.begin("waiting for the judge's pool" if plan.judge_model else "opening the run directory")
     coordinate(plan, directory, wiring)
 
 
@@ -108,6 +112,16 @@ def _wait_for(head: str) -> None:
 
 def _directory(job: Job) -> Path:
     return Path(names.VOLUME, "runs", job.metadata.name)
+
+
+def _link_models(plan: Plan) -> None:
+    """The engines' pods wait for these, so one that starts late has the same files as the first."""
+    for engine in engines(plan.job.spec):
+        link = Path(names.model_link(plan.job, engine.role))
+        link.parent.mkdir(parents=True, exist_ok=True)
+        (unfinished := link.with_suffix(".part")).unlink(missing_ok=True)
+        unfinished.symlink_to(plan.folder_of(engine.role))
+        unfinished.replace(link)
 
 
 def _rollout_nodes() -> dict[str, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A model in a git repository. Its folder in the cache gets each file whole, and never a pointer to one."""
 
+import hashlib
 import logging
 import shutil
 from collections.abc import Sequence
@@ -10,7 +11,6 @@ from pathlib import Path
 from filelock import FileLock
 
 from leanagentrl.errors import InfrastructureError, InputError
-from leanagentrl.manifests.names import MODEL_FETCHED, git_model_folder
 from leanagentrl.spec.sources import Model
 from leanagentrl.tasks.cache import cached, check_links
 from leanagentrl.tasks.git import check_out
@@ -29,7 +29,9 @@ class GitModel:
 
     @property
     def folder(self) -> Path:
-        return Path(git_model_folder(str(cache_dir()), self.model))
+        """Named after its commit, as a snapshot of the Hub is."""
+        repository = hashlib.sha256(self.model.name.encode()).hexdigest()[:16]
+        return cache_dir() / "models" / repository / str(self.model.revision)
 
     def fetch(self, patterns: Sequence[str]) -> Path:
         """The files at the repository's root that match. A commit never changes, so none is fetched twice."""
@@ -45,10 +47,6 @@ class GitModel:
         except (InfrastructureError, OSError) as error:
             raise InfrastructureError(f"{self.field}: {error}") from None
         return self.folder
-
-    def announce(self) -> None:
-        """On a cluster, the engines' pods wait for this."""
-        (self.folder / MODEL_FETCHED).touch()
 
     def _check_out(self, tree: Path) -> None:
         tree.mkdir()

@@ -59,11 +59,14 @@ def run_locally(
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
     sandboxes = local_sandboxes(spec.sandbox)
     verifier = partial(LeanPool, spec.verifier.processes, read_custom(spec.rewards.lean, base))
+    pinned_in = (
+        directory if spec.tasks.train else None
+    )  # An evaluation starts over on a model that has changed.
     with ExitStack() as stack:
         with stopping_promptly():
             scratch = stack.enter_context(swept_folder(SCRATCH_VARIABLE))
             spare_torch(spec)
-            plan = make_plan(job, base, sandboxes, verifier, cache_dir() / "tasks")
+            plan = make_plan(job, base, sandboxes, verifier, cache_dir() / "tasks", pinned_in)
             with lasting_objects():
                 from leanagentrl.run.coordinator import coordinate
                 from leanagentrl.run.evaluation import finished_evaluation
@@ -74,7 +77,7 @@ def run_locally(
                 return
             placement = place(spec, gpus := _count_gpus())
             stack.enter_context(_sole_user_of(directory))
-            fetch_weights(plan, base)
+            fetch_weights(plan, base, pinned_in)
             replicas = stack.enter_context(closing(LocalEngines(secret, directory / "logs", scratch)))
             for engine in engines(spec):
                 for its_gpus in placement.replicas[engine.role]:

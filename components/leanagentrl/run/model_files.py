@@ -20,12 +20,14 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from leanagentrl.errors import InfrastructureError, InputError
 from leanagentrl.manifests.engines import EngineRole, engines
 from leanagentrl.run.git_model import GitModel
+from leanagentrl.run.model_pins import PINS, Pins, pin_name
 from leanagentrl.spec.git import is_git_url
 from leanagentrl.spec.job import JobSpec
 from leanagentrl.spec.sources import Model
 from leanagentrl.tasks.lfs import is_pointer
 
-_DESCRIPTION_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
+# A model's own code runs only in an engine whose `vllmArgs` trust it.
+_DESCRIPTION_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]
 _WEIGHTS = ["*.safetensors"]
 # Repositories often hold the same weights again in other formats, in folders of their own.
 _SUBFOLDERS = "*/*"
@@ -40,10 +42,12 @@ class ModelFiles:
     field: str
     """Where the manifest names it."""
     base: Path
+    pin: str | None = None
+    """The commit at which the run first found it."""
 
     def check(self) -> None:
         """Fetches one small file at most, or what a git repository keeps outside LFS."""
-        name, revision = self.model.name, self.model.revision
+        name, revision = self.model.name, self._revision
         if git := self._git:
             git.fetch(["config.json"])
             return
@@ -64,6 +68,11 @@ class ModelFiles:
         except GatedRepoError:
             raise InputError(f"{self.field}: {name} is gated; accept its terms and set HF_TOKEN") from None
         except RevisionNotFoundError:
+            if self.pin:
+                raise InputError(
+                    f"{self.field}: {name} no longer has commit {self.pin}, which the run began with; "
+                    f"start a new run, or give another commit in the run's {PINS}"
+                ) from None
             section = self.field.rpartition(".")[0]
             raise InputError(f"{section}.revision: {name} has no revision {revision}") from None
         except (HFValidationError, HfHubHTTPError, LocalEntryNotFoundError) as error:
@@ -83,7 +92,7 @@ class ModelFiles:
         if git := self._git:
             return git.fetch(_DESCRIPTION_FILES)
         with disable_progress_bars():
-            return self._local_folder or _download(self.model.name, self.model.revision, _DESCRIPTION_FILES)
+            return self._local_folder or _download(self.model.name, self._revision, _DESCRIPTION_FILES)
 
     def fetch_weights(self, folder: Path) -> None:
         if git := self._git:
@@ -94,8 +103,10 @@ class ModelFiles:
             _download(self.model.name, folder.name, _WEIGHTS)
         if not any(folder.glob("*.safetensors")):
             raise InputError(f"{self.field}: {self.model.name} has no weights in the safetensors format")
-        if git:
-            git.announce()
+
+    @property
+    def _revision(self) -> str | None:
+        return self.pin or self.model.revision
 
     @property
     def _git(self) -> GitModel | None:
@@ -107,12 +118,15 @@ class ModelFiles:
         return folder.resolve() if folder.is_dir() else None
 
 
-def model_files(spec: JobSpec, base: Path) -> dict[EngineRole, ModelFiles]:
-    return {each.role: ModelFiles(each.model, _FIELDS[each.role], base) for each in engines(spec)}
+def model_files(spec: JobSpec, base: Path, pins: Pins | None = None) -> dict[EngineRole, ModelFiles]:
+    return {
+        each.role: ModelFiles(each.model, _FIELDS[each.role], base, (pins or {}).get(pin_name(each.model)))
+        for each in engines(spec)
+    }
 
 
-def check_models(spec: JobSpec, base: Path) -> None:
-    for files in model_files(spec, base).values():
+def check_models(spec: JobSpec, base: Path, pins: Pins | None = None) -> None:
+    for files in model_files(spec, base, pins).values():
         files.check()
 
 

@@ -15,6 +15,7 @@ from leanagentrl.manifests.engines import EngineRole
 from leanagentrl.run.checks import check_judge_is_named, check_needs, check_with_lean, load_tasks
 from leanagentrl.run.judge_pool import check_template
 from leanagentrl.run.model_files import ModelFiles, check_models, model_files
+from leanagentrl.run.model_pins import keep_pins, read_pins
 from leanagentrl.sandbox.base import Sandboxes
 from leanagentrl.spec.job import Job, JobSpec
 from leanagentrl.spec.method import LeanFile
@@ -47,19 +48,25 @@ class Plan:
 
 
 def make_plan(
-    job: Job, base: Path, sandboxes: Sandboxes, verifier: Callable[[], Verifier], tasks_cache: Path
+    job: Job,
+    base: Path,
+    sandboxes: Sandboxes,
+    verifier: Callable[[], Verifier],
+    tasks_cache: Path,
+    pinned_in: Path | None = None,
 ) -> Plan:
-    """It downloads no weights: `fetch_weights` does, once nothing more can be found wrong."""
+    """It downloads no weights and writes no pins: `fetch_weights` does, once nothing more can be wrong."""
     spec = job.spec
     train_tasks, eval_tasks = load_tasks(spec, base, tasks_cache)
-    check_models(spec, base)
+    pins = read_pins(pinned_in, spec.model) if pinned_in else {}
+    check_models(spec, base, pins)
     tasks = train_tasks + eval_tasks
     check_judge_is_named(spec, tasks)
     endpoint = asyncio.run(reach_endpoint(spec.judge)) if spec.judge and spec.rewards.beta else None
     check_needs(sandboxes, [task for task in tasks if not isinstance(task, GameTask)])
     if spec.harness:
         check_harness(spec.harness, spec.agent)
-    files = model_files(spec, base)
+    files = model_files(spec, base, pins)
     model, probe = _find_model(spec, files.get("inference"))
     judge_model = None
     if judge := files.get("judge"):
@@ -70,9 +77,13 @@ def make_plan(
     return Plan(job, model, train_tasks, eval_tasks, probe, endpoint, judge_model)
 
 
-def fetch_weights(plan: Plan, base: Path) -> None:
-    for role, files in model_files(plan.job.spec, base).items():
+def fetch_weights(plan: Plan, base: Path, pinned_in: Path | None = None) -> None:
+    spec, folders = plan.job.spec, {}
+    for role, files in model_files(spec, base).items():
+        folders[files.model] = plan.folder_of(role)
         files.fetch_weights(plan.folder_of(role))
+    if pinned_in:
+        keep_pins(pinned_in, spec.model, folders)
 
 
 def with_lean_inline(job: Job, custom: CustomLean | None) -> Job:
