@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from leanagentrl.spec.status import Status
-from leanagentrl_operator.causes import DISRUPTED, Cause
+from leanagentrl_operator.causes import DISRUPTED, UPGRADED, Cause
 from leanagentrl_operator.status import changed, timestamp
 
 _FIRST_PAUSE_SECONDS = 30
@@ -13,7 +13,7 @@ _LONGEST_PAUSE_SECONDS = 600
 def after_failure(status: Status, failure: Cause, limit: int, now: datetime) -> Status:
     """One failure restarts the run at once. More in a row wait, so that an outage cannot spend the limit."""
     failures, pause = status.failures, 0
-    if failure.reason != DISRUPTED:
+    if failure.reason not in (DISRUPTED, UPGRADED):
         if failures >= limit:
             cause = Cause(failure.reason, f"backoffLimit ({limit}) is spent: {failure.message}")
             return changed(status, cause, phase="Failed")

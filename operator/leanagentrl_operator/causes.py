@@ -12,6 +12,8 @@ from leanagentrl_operator import pods
 _MAX_MESSAGE = 4096
 _SILENT_UPDATES = 5
 _SLOW_START = timedelta(minutes=10)
+_UNBOUND = "VolumeUnbound"
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _LEAN_POSITION = re.compile(r"lean\S*:\d+:\d+:")
 
 
@@ -25,6 +27,10 @@ PREPARING = "Preparing"
 QUEUED = "Queued"
 BACKING_OFF = "BackingOff"
 DISRUPTED = "Disrupted"
+UPGRADING = "Upgrading"
+UPGRADED = "Upgraded"
+IMAGE_PULL = "ImagePull"
+OPERATOR_OUTDATED = "OperatorOutdated"
 OUT_OF_MEMORY = "OutOfMemory"
 REFUSALS = ("QuotaExceeded", "Refused")
 
@@ -37,6 +43,14 @@ def of_refusal(message: str) -> Cause:
 
 def of_bad_input(message: str) -> Cause:
     return Cause("LeanError" if _LEAN_POSITION.search(message) else "InvalidInput", message)
+
+
+def of_bad_spec(message: str) -> Cause:
+    """The API server refuses an unknown field, so one that it took is of a later release."""
+    if "unknown field" in message:
+        advice = "the cluster's CRD is newer than this namespace's operator; upgrade its chart"
+        return Cause(OPERATOR_OUTDATED, f"{advice}: {message}")
+    return of_bad_input(message)
 
 
 def of_ending(pod: Manifest, container: Manifest) -> Cause:
@@ -54,11 +68,18 @@ def of_delay(
     """The most telling of all that holds a job up. A pod that is only starting says the least."""
     causes = [cause for child in children if (cause := _of_child(child, now))]
     found = [
-        *(_of_claim(claim, children) if claim and causes else ()),
+        *(_of_claim(claim, children, causes) if claim and causes else ()),
         *causes,
         *_of_run(progress or Progress()),
     ]
     return min(found, key=lambda cause: cause.reason == STARTING, default=Cause())
+
+
+def of_stopping(left: Sequence[Manifest]) -> Cause:
+    """It is no trouble, so it has no reason."""
+    if any(pods.is_coordinator(pod) and pods.phase(pod) == "Running" for pod in left):
+        return Cause(message="the coordinator finishes its update, and saves the run")
+    return Cause(message=f"waiting for pod {pods.name(left[0])} to end" if left else "")
 
 
 def of_lost_quota(cause: Cause, children: Sequence[Manifest], now: datetime) -> Cause:
@@ -101,33 +122,33 @@ def _of_waiting(pod: Manifest, now: datetime) -> Cause:
             return Cause(STARTING, message)
         case "SchedulingGated":
             return Cause(QUEUED, message)
-        case "Unschedulable" if "persistentvolumeclaim" in message.lower():
-            return Cause("VolumeUnbound", message)
+        case "Unschedulable" | "SchedulerError" if re.search("(?i)persistentvolume|VolumeBinding", message):
+            return Cause(_UNBOUND, message)
         case reason:
-            return Cause("ImagePull" if "Image" in reason else reason, message)
+            return Cause(IMAGE_PULL if "Image" in reason else reason, message)
 
 
-def _of_claim(claim: Manifest, children: Sequence[Manifest]) -> Iterator[Cause]:
+def _of_claim(claim: Manifest, children: Sequence[Manifest], causes: Sequence[Cause]) -> Iterator[Cause]:
     """Kubernetes reports a volume that it cannot attach in events alone, so the claim is judged instead."""
     name, modes = pods.name(claim), claim["spec"]["accessModes"]
-    nodes = {
-        child["spec"]["nodeName"]
-        for child in children
-        if "nodeName" in child.get("spec", {})
-        for volume in child["spec"].get("volumes", [])
-        if volume.get("persistentVolumeClaim", {}).get("claimName") == name
-    }
+    nodes = {child["spec"].get("nodeName") for child in children if pods.claim(child) == name} - {None}
+    # A class may bind only once a pod has been given a node. The scheduler then waits, and says nothing.
+    is_awaited = _SELECTED_NODE in claim["metadata"].get("annotations", {}) or _UNBOUND in dict(causes)
     if claim["spec"].get("volumeMode") == "Block":
         yield Cause("VolumeMode", f"claim {name} is a Block volume; use one with a file system")
     elif "ReadWriteMany" not in modes and ("ReadWriteOnce" not in modes or len(nodes) > 1):
         yield Cause("VolumeMode", f"claim {name} is {', '.join(modes)}, but the pods need ReadWriteMany")
+    elif is_awaited and claim.get("status", {}).get("phase") == "Pending":
+        kind = claim["spec"].get("storageClassName")
+        asked = f"{', '.join(modes)}, of {f'class {kind}' if kind else 'no class'}"
+        yield Cause(_UNBOUND, f"claim {name} ({asked}) is not bound; `kubectl describe pvc {name}` says why")
 
 
 def _of_run(progress: Progress) -> Iterator[Cause]:
-    if progress.preparing:
-        yield Cause(PREPARING, f"the coordinator is {progress.preparing}")
     if progress.trouble:
         yield Cause("Waiting", progress.trouble)
+    if progress.preparing:
+        yield Cause(PREPARING, f"the coordinator is {progress.preparing}")
     if (updates := progress.updates_without_signal) >= _SILENT_UPDATES:
         yield Cause(
             "NoLearningSignal",

@@ -15,7 +15,7 @@ from leanagentrl.spec.job import Job
 from leanagentrl.spec.progress import Progress
 from leanagentrl.spec.reading import validate
 from leanagentrl.spec.status import Status
-from leanagentrl_operator import backoff, causes, pods, writes
+from leanagentrl_operator import backoff, causes, pods, restarts, writes
 from leanagentrl_operator.causes import Cause
 from leanagentrl_operator.status import changed, completed, with_progress
 from leanagentrl_operator.writes import Write
@@ -23,7 +23,6 @@ from leanagentrl_operator.writes import Write
 POLL_SECONDS = 10
 _UNHEARD = Progress(preparing=f"starting, and has not yet answered on port {METRICS_PORT}")
 _DEADLINE = "DeadlineExceeded"
-_FIRST_CAUSES = {causes.DISRUPTED: 2, causes.OUT_OF_MEMORY: 1}
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,21 @@ class Decision:
 
 def decide(seen: Seen, settings: Settings) -> Decision:
     status = with_progress(Status.model_validate(seen.resource.get("status", {})), seen.progress)
-    decision = _decide(status, seen, settings)
+    claim = claim_name(seen.resource, seen.children, settings)
+    decision = _decide(status.model_copy(update={"claim_name": claim}), seen, settings)
     after = decision.status
     is_same_work = bool(decision.writes) and (after.phase, after.start) == (status.phase, status.start)
-    if is_same_work and status.reason in causes.REFUSALS:  # It stands until the writes are let through.
+    # A refusal stands until the writes are let through. An upgrade is on record in its reason alone.
+    if is_same_work and status.reason in causes.REFUSALS and after.reason != causes.UPGRADING:
         after = changed(after, Cause(status.reason, status.message))
     return replace(decision, status=completed(after, seen.resource["metadata"]["generation"], seen.now))
+
+
+def claim_name(resource: Manifest, children: Sequence[Manifest], settings: Settings) -> str:
+    """On another claim, a restart would find no run, and begin again. An earlier release recorded none."""
+    named = (resource["spec"].get("storage", {}), resource.get("status", {}))
+    known = (*(each.get("claimName") for each in named), *map(pods.claim, children))
+    return next(filter(None, known), settings.claim_name)
 
 
 def _decide(status: Status, seen: Seen, settings: Settings) -> Decision:
@@ -73,11 +81,11 @@ def _decide(status: Status, seen: Seen, settings: Settings) -> Decision:
     try:
         document = {key: value for key, value in seen.resource.items() if key != "status"}
         job = validate(document, Job, pods.name(seen.resource))
-        wanted = render(job, settings, status.start)
+        wanted = render(job, settings.model_copy(update={"claim_name": status.claim_name}), status.start)
     except InputError as error:
-        # A job that has begun is only held: it may be this operator that is behind the CRD.
-        phase = status.phase if "status" in seen.resource else "Failed"
-        return Decision(changed(status, causes.of_bad_input(str(error)), phase=phase))
+        cause = causes.of_bad_spec(str(error))
+        is_held = "status" in seen.resource or cause.reason == causes.OPERATOR_OUTDATED
+        return Decision(changed(status, cause, phase=status.phase if is_held else "Failed"))
 
     decision = _run(status, job, wanted, seen)
     try:
@@ -118,10 +126,11 @@ def _run(status: Status, job: Job, wanted: Sequence[Manifest], seen: Seen) -> De
     head = coordinator(status, seen.children)
     if head and pods.is_deleted(head) and pods.is_running(head, seen.now):  # Its node is being drained, say.
         cause = Cause("Checkpointing", f"pod {pods.name(head)} was deleted, and is saving the run")
-        return Decision(changed(status, cause), again_in=POLL_SECONDS)
+        saving = status if status.reason == causes.UPGRADING else changed(status, cause)
+        return Decision(saving, again_in=POLL_SECONDS)
 
-    group = _group(wanted, seen.children, head)
-    if failure := _failure(status, group):
+    group = restarts.group_of(wanted, seen.children)
+    if failure := restarts.failure(status, group, head):
         status = backoff.after_failure(status, failure, job.spec.backoff_limit, seen.now)
         if status.finished:
             return _finish(status, seen)
@@ -136,6 +145,8 @@ def _run(status: Status, job: Job, wanted: Sequence[Manifest], seen: Seen) -> De
         status = with_progress(status, _UNHEARD)
     current = [child for child in seen.children if pods.start(child) in (None, status.start)]
     cause = causes.of_delay(current, seen.claim, status.progress if has_started else None, seen.now)
+    if head and (upgrade := restarts.upgrade(wanted, seen.children, cause)):
+        return Decision(changed(status, upgrade), [Write("delete", head)], POLL_SECONDS)
     cause = causes.of_lost_quota(cause, seen.children, seen.now)
     if not has_started and any(write.verb == "create" for write in todo):
         cause = Cause(causes.STARTING, "creating pods")
@@ -143,36 +154,12 @@ def _run(status: Status, job: Job, wanted: Sequence[Manifest], seen: Seen) -> De
     return Decision(status, todo, POLL_SECONDS if head and pods.phase(head) == "Running" else None)
 
 
-def _group(
-    wanted: Sequence[Manifest], children: Sequence[Manifest], head: Manifest | None
-) -> dict[str, Manifest | None]:
-    """The pods that live and die together, by name, with None for one that is absent."""
-    group = [child for child in wanted if child["kind"] == "Pod"]
-    # A worker of this release could not join a coordinator of another.
-    if not head or writes.is_current(head, group[0]):
-        group = [pod for pod in group if pods.role(pod) != "rollout"]
-    existing = {writes.key(child): child for child in children}
-    return {pods.name(pod): existing.get(writes.key(pod)) for pod in group}
-
-
-def _failure(status: Status, group: dict[str, Manifest | None]) -> Cause | None:
-    found = []
-    for name, pod in group.items():
-        if pod and (disruption := pods.disruption(pod)) and (pods.is_deleted(pod) or pods.has_ended(pod)):
-            found.append(Cause(causes.DISRUPTED, f"pod {name} was taken away: {disruption}"))
-        elif pods.is_deleted(pod) if pod else status.phase == "Running":
-            found.append(Cause("PodDeleted", f"pod {name} was deleted"))
-        elif pod and pods.has_ended(pod):
-            found.append(causes.of_ending(pod, pods.ending(pod)))
-    # The others follow the one that was taken away, or ran out of memory.
-    return max(found, key=lambda cause: _FIRST_CAUSES.get(cause.reason, 0), default=None)
-
-
 def _suspend(status: Status, seen: Seen) -> Decision:
     todo = writes.to_stop(seen.children, seen.now, checkpoint=True, keep_log=False)
     left = [pod for pod in seen.children if pod["kind"] == "Pod" and not pods.is_lost(pod, seen.now)]
-    if todo or not all(map(pods.has_ended, left)):
-        return Decision(changed(status, Cause(), phase="Suspending"), todo, POLL_SECONDS)
+    left = [pod for pod in left if not pods.has_ended(pod)]
+    if todo or left:
+        return Decision(changed(status, causes.of_stopping(left), phase="Suspending"), todo, POLL_SECONDS)
     suspensions = status.suspensions + (status.phase != "Suspended")
     return Decision(changed(status, Cause(), phase="Suspended", suspensions=suspensions))
 

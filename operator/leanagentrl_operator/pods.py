@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from leanagentrl.manifests.names import RESTART_LABEL, ROLE_LABEL, Manifest
+from leanagentrl.manifests.names import DATA_VOLUME, RESTART_LABEL, ROLE_LABEL, Manifest
 
 # How long after its grace period a pod may linger before its node is taken for lost.
 _LINGER = timedelta(seconds=30)
@@ -25,6 +25,12 @@ def start(child: Manifest) -> int | None:
 
 def phase(pod: Manifest) -> str:
     return str(pod.get("status", {}).get("phase", "Pending"))
+
+
+def claim(child: Manifest) -> str | None:
+    """The one that a pod has as the job's volume."""
+    volumes = (each for each in child.get("spec", {}).get("volumes", []) if each["name"] == DATA_VOLUME)
+    return next((each["persistentVolumeClaim"]["claimName"] for each in volumes), None)
 
 
 def is_coordinator(child: Manifest) -> bool:

@@ -12,7 +12,7 @@ from leanagentrl.spec.job import KIND
 from leanagentrl.spec.status import Status
 from leanagentrl_operator import causes, pods
 from leanagentrl_operator.api import Api, RefusedError
-from leanagentrl_operator.decision import POLL_SECONDS, Seen, coordinator, decide
+from leanagentrl_operator.decision import POLL_SECONDS, Seen, claim_name, coordinator, decide
 from leanagentrl_operator.metrics import JobStates
 from leanagentrl_operator.polling import poll
 from leanagentrl_operator.status import changed, completed, event
@@ -61,8 +61,7 @@ class Reconciler:
         if "status" not in job:  # A status is written before any child is made.
             return Seen(job, [], datetime.now(UTC))
         children = await self._api.children(job)
-        claim_name = job["spec"]["storage"].get("claimName", self._settings.claim_name)
-        claim = await self._api.get("PersistentVolumeClaim", claim_name)
+        claim = await self._api.get("PersistentVolumeClaim", claim_name(job, children, self._settings))
         progress = await poll(self._session, coordinator(Status.model_validate(job["status"]), children))
         return Seen(job, children, datetime.now(UTC), claim, progress)
 

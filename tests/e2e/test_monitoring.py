@@ -1,5 +1,5 @@
-"""A job of tasks and a game, on a tiny model from a private git repository. Prometheus scrapes it, and it
-loses its learner. Beside it, another job fails."""
+"""A job of tasks and a game, on a tiny model from a private git repository. Prometheus scrapes it, the
+chart is upgraded under it, and it loses its learner. Beside it, another job fails."""
 
 import base64
 import json
@@ -12,14 +12,16 @@ import pytest
 
 from leanagentrl.episode.journal import read_group
 from tests.e2e.harness.jobs import read_metrics, small_job
+from tests.e2e.harness.kubelet import own_pods
 from tests.e2e.harness.programs import wait_for
 from tests.e2e.harness.prometheus import Prometheus, monitoring_objects
+from tests.e2e.harness.release import later_package
 from tests.support.git_server import commit, forge
 from tests.support.jobs import job_document
 from tests.support.models import command_tokenizer, write_model
 from tests.support.runs import COMMANDS, TASK, write_task
 
-NAME, UPDATES, TOKEN = "watched", 5, "hunter2"
+NAME, UPDATES, TOKEN = "watched", 12, "hunter2"
 MOVES = [f"{row},{column}" for row in "123" for column in "123"]
 # The node has no way out, so a pod passes connections on to a socket on the volume.
 RELAY = """
@@ -77,6 +79,11 @@ def run(release, sandbox_image, tmp_path_factory):
     def until(check):
         return release.wait_for_status(NAME, lambda status: prometheus.discover() or check(status), 900, 2)
 
+    def pull_policies():
+        pods = own_pods(release, NAME)
+        return {pod["metadata"]["uid"]: pod["spec"]["containers"][0]["imagePullPolicy"] for pod in pods}
+
+    later = later_package(folder)
     with (
         forge(folder, str(volume / "forge.sock"), f"me:{TOKEN}") as server,
         Prometheus(release, folder).running() as prometheus,
@@ -94,17 +101,35 @@ def run(release, sandbox_image, tmp_path_factory):
         described = " ".join(release.kubectl("describe", "larj", NAME).split())
         seen.set()
         until(lambda _: any(int(each.name) for each in volume.glob(f"runs/{NAME}/checkpoints/*")))
+        upgrade = SimpleNamespace(before=pull_policies())
+        release.upgrade(later, "--set=images.pullPolicy=IfNotPresent", "--wait")
+        step = read_metrics(volume / "runs" / NAME)[-1]["step"]
+        upgrade.status = until(lambda status: status["progress"]["step"] > step)
+        upgrade.after = pull_policies()
         release.kubectl("delete", "pod", release.pods(NAME, "learner")[0]["metadata"]["name"], "--now")
         status = until(lambda status: status["phase"] == "Succeeded")
+        upgrade.restarted = pull_policies()
         release.kubectl("delete", "pod", "relay", "--now", "--wait=false")
         yield SimpleNamespace(
-            folder=volume / "runs" / NAME, described=described, status=status, prometheus=prometheus
+            folder=volume / "runs" / NAME,
+            described=described,
+            upgrade=upgrade,
+            status=status,
+            prometheus=prometheus,
         )
 
 
 def test_describe_says_that_the_coordinator_downloads(run):
     said = r"Message: the coordinator is downloading weights Observed Generation: 1 Reason: Preparing"
     assert f"{said} Status: False Type: Progressing" in run.described
+
+
+def test_training_goes_on_in_the_same_pods_through_an_upgrade_of_the_packaged_chart(release, run):
+    upgrade = run.upgrade
+    assert "later <string>" in " ".join(release.kubectl("explain", "larj.status").split())
+    assert (upgrade.status["phase"], upgrade.status["restarts"]) == ("Running", 0)
+    assert (upgrade.after, set(upgrade.before.values())) == (upgrade.before, {"Never"})
+    assert set(upgrade.restarted.values()) == {"IfNotPresent"}
 
 
 def test_a_job_that_loses_a_learner_resumes_from_its_checkpoint(release, run):

@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leanagentrl.manifests.names import RESTART_LABEL, ROLE_LABEL
-from leanagentrl.manifests.settings import Images, Settings
 from leanagentrl.spec.progress import Progress
 from tests.operator.world import GRACE_SECONDS, RUNNING, World, exited
 
@@ -40,6 +39,8 @@ def test_a_job_is_not_progressing_until_its_run_has_begun_and_keeps_its_figures_
     world.start(Progress(preparing="downloading weights"))
     assert world.says == ("Running", "Preparing", "the coordinator is downloading weights")
     assert (world.status.progress.step, progresses()) == (7, "False")
+    world.start(Progress(preparing="testing the network", trouble="a sandbox cannot start"))
+    assert world.says == ("Running", "Waiting", "a sandbox cannot start")
     assert (world.start().says, progresses()) == (WELL, "True")
 
 
@@ -85,6 +86,31 @@ def test_a_volume_for_one_node_is_blamed_only_on_several(nodes, reason):
         pod["spec"]["nodeName"] = node
     world.settle()
     assert world.status.reason == reason
+
+
+@pytest.mark.parametrize(
+    ("annotation", "verdict", "reason"),
+    [
+        ("other", {}, "Starting"),
+        ("other", {"reason": "Unschedulable", "message": "Insufficient cpu"}, "Unschedulable"),
+        ("other", {"reason": "Unschedulable", "message": "unbound PersistentVolumeClaims"}, "VolumeUnbound"),
+        ("other", {"reason": "SchedulerError", "message": 'plugin "VolumeBinding"'}, "VolumeUnbound"),
+        ("volume.kubernetes.io/selected-node", {}, "VolumeUnbound"),
+    ],
+)
+def test_an_unbound_claim_is_named_once_a_pod_waits_for_it(annotation, verdict, reason):
+    world = World()
+    world.claim = {
+        "metadata": {"name": "leanagentrl", "annotations": {annotation: "a"}},
+        "spec": {"accessModes": ["ReadWriteMany"], "storageClassName": "disk"},
+        "status": {"phase": "Pending"},
+    }
+    world.settle()
+    for pod in world.pods() if verdict else ():
+        pod["status"] = {"conditions": [{"type": "PodScheduled", "status": "False", **verdict}]}
+    world.settle()
+    is_named = "claim leanagentrl (ReadWriteMany, of class disk)" in world.status.message
+    assert (world.status.reason, is_named) == (reason, reason == "VolumeUnbound")
 
 
 def test_a_job_that_succeeds_keeps_its_log_and_never_runs_again():
@@ -188,29 +214,6 @@ def test_an_invalid_job_fails_with_the_reason_and_gets_no_children():
     assert "spec.training.groupSize" in world.status.message
 
 
-def test_a_later_crds_defaults_do_not_fail_a_running_job():
-    world = World().start()
-    status = world.job["status"]
-    for part in (status, status.setdefault("progress", {}), status["conditions"][0]):
-        part["later"] = 0
-    world.change(later=False)
-    assert (world.status.phase, len(world.pods())) == ("Running", 3)
-
-
-def test_a_new_release_reaches_a_job_only_when_it_restarts():
-    def images():
-        specs = [child["spec"].get("template", child)["spec"] for child in workloads(world)]
-        return {spec["containers"][0]["image"] for spec in specs}
-
-    world = World().start()
-    world.settings = Settings(images=Images(trainer="new", verifier="new"))
-    world.change(inference={"replicas": 2})
-    assert (world.says, "new" in images()) == (WELL, False)
-    world.end("learner", exited(1))
-    world.settle()
-    assert images() == {"new"}
-
-
 def test_only_a_new_checkpoint_resets_the_backoff():
     world = World(backoffLimit=1)
     for checkpoints, failures in [([5], 0), ([0, 5, 6], 0), ([0, 6], 1)]:
@@ -256,7 +259,7 @@ def test_a_suspension_that_is_taken_back_is_no_failure():
     world = World(backoffLimit=0).start()
     world.change(suspend=True)
     world.change(suspend=False)
-    assert world.status.phase == "Suspending"
+    assert world.says == ("Suspending", "", "the coordinator finishes its update, and saves the run")
     world.end("coordinator", exited(143))
     world.children.remove(world.pods("coordinator")[0])
     assert (world.start().says, world.status.restarts) == (WELL, 0)

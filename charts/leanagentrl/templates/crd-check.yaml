@@ -8,6 +8,6 @@ field that this chart's has. A later CRD passes.
 {{- $fields := (first .spec.versions).schema.openAPIV3Schema.properties }}
 {{- $needed := (first $shipped.spec.versions).schema.openAPIV3Schema.properties }}
 {{- if ne (mergeOverwrite (deepCopy $needed) $fields | toJson) (toJson $fields) }}
-{{- fail "the cluster's CRD is older than this chart; first run: kubectl apply --server-side --force-conflicts -f crds" }}
+{{- fail "the cluster's CRD is older than this chart; first run: helm show crds CHART | kubectl apply --server-side --force-conflicts -f -" }}
 {{- end }}
 {{- end }}

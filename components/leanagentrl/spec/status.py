@@ -54,6 +54,8 @@ class Status(Observed):
     """When the last restart's pods are due."""
     suspensions: int = 0
     """How often the job has been suspended."""
+    claim_name: str | None = None
+    """The claim that holds the run. A job stays on it, whatever the chart names later."""
     start_time: str | None = _TIME
     """When the job was applied, or last resumed."""
     completion_time: str | None = _TIME

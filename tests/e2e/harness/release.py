@@ -1,14 +1,32 @@
 """The chart, installed in a namespace of its own, and the jobs that are applied there."""
 
 import json
+import shutil
 from dataclasses import dataclass
 
+from ruamel.yaml import YAML
+
 from tests.e2e.harness.cluster import Cluster
-from tests.e2e.harness.programs import REPOSITORY, ProgramError, wait_for
+from tests.e2e.harness.programs import REPOSITORY, ProgramError, run, wait_for
 
 NAMESPACE = "jobs"
 CHART = REPOSITORY / "charts" / "leanagentrl"
 _CHILD_KINDS = "pods,deployments,services,configmaps,secrets,networkpolicies"
+
+
+def package(chart, folder, version):
+    run("helm", "package", chart, f"--version={version}", f"--destination={folder}")
+    return folder / f"leanagentrl-{version}.tgz"
+
+
+def later_package(folder):
+    """The chart as a later release would be: its CRD has one more field, `status.later`."""
+    chart = shutil.copytree(CHART, folder / "later")
+    crd = YAML(typ="safe").load(path := chart / "crds" / "leanagentrljobs.yaml")
+    status = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
+    status["properties"]["later"] = {"type": "string"}
+    path.write_text(json.dumps(crd))
+    return package(chart, folder, "9.0.0")
 
 
 def install(cluster, images):
@@ -25,7 +43,8 @@ def install(cluster, images):
     cluster.kubectl("create", "namespace", NAMESPACE)
     cluster.kubectl("label", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=baseline")
     values = json.dumps({"images": images, "storage": storage})
-    cluster.helm("install", "leanagentrl", CHART, "--namespace", NAMESPACE, "--set-json", values, "--wait")
+    chart = package(CHART, cluster.kubeconfig.parent, "0.1.0")
+    cluster.helm("install", "leanagentrl", chart, "--namespace", NAMESPACE, "--set-json", values, "--wait")
     return Release(cluster)
 
 
@@ -39,6 +58,13 @@ class Release:
 
     def apply(self, job):
         self.kubectl("apply", "--filename", "-", stdin=json.dumps(job))
+
+    def upgrade(self, chart, *options):
+        """As the manual says."""
+        crd = self.cluster.helm("show", "crds", chart)
+        self.kubectl("apply", "--server-side", "--force-conflicts", "--filename", "-", stdin=crd)
+        options = ["--namespace", self.namespace, "--reset-then-reuse-values", *options]
+        self.cluster.helm("upgrade", "leanagentrl", chart, *options)
 
     def status(self, name):
         return self.cluster.get("--namespace", self.namespace, "larj", name).get("status", {})

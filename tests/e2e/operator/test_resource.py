@@ -110,6 +110,8 @@ def test_a_job_of_the_last_release_runs_on_through_an_upgrade(release, operator)
             each for each in release.children("old", "deployments") if "inference" in each["metadata"]["name"]
         ]
         assert inference["spec"]["template"]["spec"]["containers"][0]["image"] == "localhost/absent-newer:0"
+        status = release.status("old")
+        assert (status["failures"], "upgraded chart" in status["lastFailure"]) == (0, True)
     finally:
         operator.kill()
         operator.start()
