@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from leanagentrl.agent.conversation import Message, Reply, Tools
-from leanagentrl.episode.records import SHELL_TOOL, SUBMIT_COMMAND, Action, Call
+from leanagentrl.episode.records import SHELL_TOOL, SUBMIT_COMMAND, Action, Call, shell
 from leanagentrl.errors import InputError
 from leanagentrl.spec.method import Agent
 
@@ -25,7 +25,7 @@ class CommandActions:
         return f"{_ROLE} {self.instruction} {_SUBMIT}"
 
     def parse(self, reply: Reply) -> list[Action]:
-        return [_shell(reply.content.strip())]
+        return [shell(reply.content.strip())]
 
     def observe(self, reply: Reply, results: Sequence[str]) -> list[Message]:
         """The messages that answer a step."""
@@ -39,7 +39,7 @@ class TextActions(CommandActions):
     instruction = "Think briefly, then give a command in a block that opens with ```bash and closes with ```."
 
     def parse(self, reply: Reply) -> list[Action]:
-        return [_shell(command) for command in _BLOCK.findall(reply.content)]
+        return [shell(command) for command in _BLOCK.findall(reply.content)]
 
 
 class ToolActions(CommandActions):
@@ -92,7 +92,3 @@ def first_messages(settings: Agent, actions: CommandActions, task: str) -> list[
 def result_of(call: Call) -> str:
     status = "" if call.exit_code is None else f"(exit_code={call.exit_code})"
     return f"{call.output.rstrip()}\n{status}".strip()
-
-
-def _shell(command: str) -> Action:
-    return Action(SHELL_TOOL, {"command": command})

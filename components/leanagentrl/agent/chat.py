@@ -14,7 +14,7 @@ from leanagentrl.agent.actions import action_format, first_messages
 from leanagentrl.agent.conversation import DEFAULT_CONTEXT_TOKENS, Message, Reply, Tools, UnusableChatError
 from leanagentrl.agent.reader import Reader
 from leanagentrl.episode.recording import Tokens
-from leanagentrl.episode.records import SHELL_TOOL, Action
+from leanagentrl.episode.records import shell
 from leanagentrl.errors import InputError
 from leanagentrl.spec.method import Agent
 
@@ -114,7 +114,7 @@ class Chat:
 def check_carries_episodes(chat: Chat, settings: Agent) -> None:
     """A template that cannot carry an episode should fail now, and not in the middle of one."""
     actions = action_format(settings.actions, chat.reader.calls_tools)
-    reply = Reply(0, "", "", "", [Action(SHELL_TOOL, {"command": "ls"})], 0, 0)
+    reply = Reply(0, "", "", "", [shell("ls")], 0, 0)
     try:
         chat.opening(first_messages(settings, actions, "?"), actions.tools)
         chat.bridge([], actions.observe(reply, ["?"]), actions.tools)

@@ -7,7 +7,7 @@ from leanagentrl.agent.conversation import ContextFullError, Conversation, Messa
 from leanagentrl.agent.environment import Environment
 from leanagentrl.agent.planning import Planning
 from leanagentrl.agent.window import Window
-from leanagentrl.episode.records import SHELL_TOOL, SUBMIT_COMMAND, Action, Ending, Episode, Step
+from leanagentrl.episode.records import SUBMIT_COMMAND, Action, Ending, Episode, Step
 from leanagentrl.spec.method import Agent
 from leanagentrl.spec.workflow import Workflow
 
@@ -137,4 +137,4 @@ def _with_notice(messages: list[Message], notice: str | None) -> list[Message]:
 
 
 def _submits(action: Action) -> bool:
-    return action.tool == SHELL_TOOL and str(action.arguments.get("command")).strip() == SUBMIT_COMMAND
+    return (action.command or "").strip() == SUBMIT_COMMAND

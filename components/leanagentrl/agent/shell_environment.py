@@ -90,10 +90,9 @@ class ShellEnvironment:
         return False
 
     async def _call(self, action: Action) -> Call:
-        command = action.arguments.get("command")
         if action.tool != SHELL_TOOL:
             return Call(action, f"[There is no such tool. The only tool is {SHELL_TOOL}.]", None)
-        if not isinstance(command, str):
+        if (command := action.command) is None:
             return Call(action, f"[The {SHELL_TOOL} tool takes one argument: command, a string.]", None)
         if self.ending == "time":
             return Call(action, "[The command was not run: the episode's time is spent.]", None)
