@@ -2172,6 +2172,9 @@ spec:
                 default: 0
                 description: How often the job has been suspended.
                 type: integer
+              claimName:
+                description: The claim that holds the run. A job stays on it, whatever the chart names later.
+                type: string
               startTime:
                 description: When the job was applied, or last resumed.
                 format: date-time

@@ -12,7 +12,7 @@ def pack_weights(model: torch.nn.Module) -> None:
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and layer.weight.is_cpu and layer.weight.dtype == torch.float32:
             packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
-            layer.forward = partial(_linear, packed, layer.bias)  # type: ignore[method-assign, assignment]
+            layer.forward = partial(_linear, packed, layer.bias)  # type: ignore[method-assign]
 
 
 def _linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:
