@@ -44,7 +44,7 @@ def by_generate(model, histories, reply):
 
 
 def main():
-    sampler = Sampler(MODEL, None, None, seed=0)
+    sampler = Sampler(MODEL, None, seed=0)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=compute_type(None, device)).to(device)
     ways = [partial(by_sampler, sampler), partial(by_generate, model)]

@@ -22,7 +22,7 @@ async def serve(sampler):
 
 
 def sampler_of(model, precision="float32"):
-    return Sampler(str(model), None, precision, seed=0)
+    return Sampler(str(model), precision, seed=0)
 
 
 def weights_of(folder, version=0, probe=(), probe_logprobs=()):

@@ -26,21 +26,21 @@ class GuidedRequest(CompletionRequest, frozen=True, kw_only=True):
 
 
 class Sampler:
-    def __init__(self, model: str, revision: str | None, precision: str | None, seed: int) -> None:
+    def __init__(self, model: str, precision: str | None, seed: int) -> None:
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._dtype = compute_type(precision, self._device)
         self._generator = torch.Generator(self._device).manual_seed(seed)
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(model, revision=revision)
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(model)
         self._model: PreTrainedModel | None = None
         self._batch: Batch | None = None
         self._waiting: deque[Row] = deque()
         self._running: list[Row] = []
-        self.load(model, revision)
+        self.load(model)
 
-    def load(self, model: str, revision: str | None = None) -> None:
+    def load(self, model: str) -> None:
         self._model = self._batch = None  # Two copies may not fit, and the cache is of the old weights.
         loading: Any = AutoModelForCausalLM.from_pretrained(
-            model, revision=revision, dtype=self._dtype, output_loading_info=True
+            model, dtype=self._dtype, output_loading_info=True
         )
         loaded, report = loading
         if report["missing_keys"]:

@@ -153,7 +153,6 @@ def _reply(message: object) -> web.Response:
 def main(
     model: str = typer.Option(),
     role: EngineRole = "inference",
-    revision: str | None = None,
     chat_template: str | None = None,
     precision: str | None = None,
     seed: int = 0,
@@ -162,7 +161,7 @@ def main(
 ) -> None:
     transformers.logging.disable_progress_bar()
     keep_freed_memory()
-    sampler = Sampler(model, revision, precision, seed)
+    sampler = Sampler(model, precision, seed)
     judge = StructuredChat(sampler, chat_template) if role == "judge" else None
     web.run_app(
         Server(sampler, os.environ[SECRET_VARIABLE]).application(judge),
