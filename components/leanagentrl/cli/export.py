@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from leanagentrl.cli.terminal import showing_the_log
+
 
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A run directory.")],
@@ -20,4 +22,5 @@ def export(
     """Write a checkpoint as a model folder that transformers and vLLM load."""
     from leanagentrl.run.export import export_checkpoint
 
-    print(f"Wrote the weights of step {export_checkpoint(run, out, step, model)} to {out}.")
+    with showing_the_log():
+        print(f"Wrote the weights of step {export_checkpoint(run, out, step, model)} to {out}.")

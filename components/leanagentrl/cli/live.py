@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from rich.progress import (
 )
 
 from leanagentrl.cli.score_table import show_scores
+from leanagentrl.cli.terminal import showing_the_log
 from leanagentrl.run.directory import evaluation_is_due
 from leanagentrl.run.interrupts import STOPPED
 from leanagentrl.spec.job import Job
@@ -98,13 +98,12 @@ class LiveView:
 def live_view(job: Job, stderr: bool = False) -> Iterator[LiveView]:
     console = Console(highlight=False, stderr=stderr)
     handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
-    logging.getLogger("leanagentrl").addHandler(handler if console.is_terminal else logging.StreamHandler())
-    logging.getLogger("leanagentrl").propagate = False
     view = LiveView(job, console)
     if console.is_terminal:
         console.print("Checking the tasks and the model")
     try:
-        yield view
+        with showing_the_log(handler if console.is_terminal else None):
+            yield view
     except KeyboardInterrupt:
         console.print(STOPPED)
         raise
