@@ -146,9 +146,9 @@ def test_a_run_goes_on_with_new_settings_but_not_as_another_run(tmp_path):
 def test_a_run_is_not_complete_while_its_last_evaluation_lacks_a_task(tmp_path):
     job = make_job(training={"updates": 1}, tasks={"train": [{"path": "a"}], "eval": [{"path": "b"}]})
     step(attempt := Attempt(tmp_path, job))
-    for failed in (["one"], []):
+    for failed, complete in (([{"task": "a"}], False), ([{"task": "a", "lasting": True}], True), ([], True)):
         attempt.amend_metrics({"eval_pass_rate": 0.5, "evaluation": {"failed_tasks": failed}})
-        assert is_complete(tmp_path, job) == (not failed)
+        assert is_complete(tmp_path, job) == complete
 
 
 def test_an_evaluation_alone_leaves_a_training_run_alone(tmp_path):

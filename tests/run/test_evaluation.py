@@ -20,6 +20,7 @@ from leanagentrl.run.plan import Plan
 from tests.support.endpoints import calling, endpoint
 from tests.support.jobs import job_document, make_job
 from tests.support.runs import Run, write_task
+from tests.tasks.folders import daemon_task
 
 SOURCES = {"easy": ["solved", "slow"], "hard": ["unsolved"]}
 TASKS = {"train": [{"path": "absent"}], "eval": [{"path": source} for source in SOURCES]}
@@ -80,6 +81,27 @@ async def test_a_killed_evaluation_keeps_its_finished_tasks(manifest, tmp_path, 
     assert len(batch.entries) == 6
     files = [path for path in run.directory.rglob("*") if path.is_file()]
     assert not any(b"sk-of-the-model" in path.read_bytes() for path in [*files, run.log])
+
+
+async def test_a_daemon_s_task_is_graded_as_it_needs_and_an_ungradable_one_is_not_owed(tmp_path):
+    daemon_task(tmp_path / "tasks" / "unmarked")
+    daemon_task(tmp_path / "tasks" / "ungradable", "mktemp -p /tests", {"instruction.md": "Start a server."})
+    (manifest := tmp_path / "job.yaml").write_text(
+        json.dumps(job_document(tasks={"eval": [{"path": "tasks"}]}))
+    )
+
+    async def answer(request):
+        return calling(". answerer 42" if len(request["messages"]) == 2 else SUBMIT_COMMAND)
+
+    async with endpoint(answer) as (url, requests):
+        command = [*Run(manifest, tmp_path / "run", command="eval").command, "--endpoint", url, "--model=big"]
+        scores = json.loads(await asyncio.to_thread(subprocess.check_output, [*command, "--json"]))
+        requests.clear()
+        await asyncio.to_thread(subprocess.check_call, command)
+    (failure,) = scores["failed_tasks"]
+    assert (scores["tasks"], scores["mean"]["value"]) == (1, 1)
+    assert (failure["task"], failure["lasting"]) == ("ungradable", True)
+    assert len(requests) == 1  # That the endpoint answers.
 
 
 def test_a_group_is_kept_only_for_the_same_task_weights_and_settings(manifest, tmp_path):

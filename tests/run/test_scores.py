@@ -67,7 +67,7 @@ def test_a_task_that_could_not_be_run_is_counted_apart_and_moves_no_rate():
     whole = ROW["evaluation"]
     without = msgspec.to_builtins(scores_of(OUTCOMES, 2))
     assert {key for key in whole if whole[key] != without[key]} == {"failed_tasks", "by_source"}
-    assert whole["failed_tasks"] == [{"task": "lost", "reason": "no image"}]
+    assert whole["failed_tasks"] == [{"task": "lost", "reason": "no image", "lasting": False}]
     assert (whole["mean"]["value"], whole["pass_at"]["2"]["value"]) == (0.5, pytest.approx(2 / 3))
     assert (whole["tasks"], whole["beta_rate"], whole["gamma_rate"]) == (3, 0.5, 0.5)
     assert [each["mean"] and each["mean"]["value"] for each in whole["by_source"].values()] == [0.75, 0, None]

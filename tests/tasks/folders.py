@@ -4,6 +4,9 @@ import json
 import zipfile
 from textwrap import dedent
 
+from leanagentrl.tasks.harbor import load_task
+from leanagentrl.tasks.task import Terms
+
 PASS_IF_DONE = "#!/bin/bash\nif test -e done; then echo 1; else echo 0; fi >/logs/verifier/reward.txt\n"
 
 
@@ -33,3 +36,19 @@ def zipped(folder, path):
         for file in folder.rglob("*"):
             archive.write(file, file.relative_to(folder))
     return path
+
+
+# Neither the solution's script nor the tests' show a sign of it.
+DAEMON = "mkfifo asks answers; while read <asks; do echo $1 >answers; done &>/dev/null & echo $! >job"
+ASK = "kill -0 $(<job) && echo >asks && read <answers && [[ $REPLY == 42 ]]"
+
+
+def daemon_task(folder, answered=":", files=None, keep=None):
+    """`answered` is what its tests do once the daemon has answered."""
+    own = {
+        "environment/answerer": DAEMON,
+        "solution/solve.sh": ". answerer 42",
+        "tests/ask": ASK,
+        "tests/test.sh": f"#!/bin/bash\n. /tests/ask && {answered} && echo 1 >/logs/verifier/reward.txt",
+    }
+    return load_task(write_task(folder, own | (files or {})), Terms(keep_processes=keep))

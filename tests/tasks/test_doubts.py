@@ -16,30 +16,15 @@ from leanagentrl.run.worker import RolloutWorker
 from leanagentrl.sandbox import turns
 from leanagentrl.sandbox.bubblewrap import Bubblewrap
 from leanagentrl.tasks.harbor import load_task
-from leanagentrl.tasks.task import Terms
 from leanagentrl.verifier.pool import LeanPool
 from tests.sandbox.shell_behaviours import REWARD
 from tests.support.engines import SECRET, ActingRouter
 from tests.support.harnesses import call, own_harness, write_roomy_model
 from tests.support.jobs import make_job
 from tests.tasks.episodes import LIMITS
-from tests.tasks.folders import write_task
+from tests.tasks.folders import daemon_task, write_task
 
 STRAY = "sleep 600 &>/dev/null &"
-# Neither the solution's script nor the tests' show a sign of it.
-DAEMON = "mkfifo asks answers; while read <asks; do echo $1 >answers; done &>/dev/null & echo $! >job"
-ASK = "kill -0 $(<job) && echo >asks && read <answers && [[ $REPLY == 42 ]]"
-
-
-def daemon_task(folder, answered=":", files=None, keep=None):
-    """`answered` is what its tests do once the daemon has answered."""
-    own = {
-        "environment/answerer": DAEMON,
-        "solution/solve.sh": ". answerer 42",
-        "tests/ask": ASK,
-        "tests/test.sh": f"#!/bin/bash\n. /tests/ask && {answered} && echo 1 >{REWARD}",
-    }
-    return load_task(write_task(folder, own | (files or {})), Terms(keep_processes=keep))
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +110,7 @@ async def test_a_task_that_no_way_passes_is_named_and_never_scored(world, tmp_pa
     assert mend in (await trial.try_task(Bubblewrap(LIMITS), task, LIMITS)).faults[0]
 
 
-@pytest.mark.parametrize("solution", [None, "exit 1"])
+@pytest.mark.parametrize("solution", [None, "exit 1", ". answerer 41"])
 async def test_with_no_solution_that_passes_the_failure_stands_and_the_task_is_named_once(
     world, tmp_path, caplog, solution
 ):

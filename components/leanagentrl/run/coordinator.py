@@ -120,7 +120,7 @@ async def _evaluate_alone(plan: Plan, replicas: Replicas, evaluation: Evaluation
     if not held_out.groups:
         raise RunError(f"no held-out task could be run: {held_out.scores.failed_tasks[-1].reason}")
     recorder.record_start(held_out)
-    if failed := held_out.scores.failed_tasks:  # A job that succeeded would never try them again.
+    if failed := held_out.scores.owed:  # A job that succeeded would never try them again.
         raise RunError(
             f"{len(failed)} of the {len(plan.eval_tasks)} held-out tasks could not be run, and the next "
             f"start runs those alone; the last failure: {failed[-1].reason}"

@@ -105,10 +105,14 @@ def evaluation_is_due(job: Job, step: int) -> bool:
 
 
 def evaluation_is_owed(root: Path, job: Job, step: int) -> bool:
-    """The last one is owed until every task has run."""
-    last = step == job.spec.training.updates
+    """The last one is owed until every task has run that can."""
+
+    def owes_tasks(scores: dict[str, Any]) -> bool:
+        failures = scores.get("failed_tasks", ()) if step == job.spec.training.updates else ()
+        return not all(each.get("lasting") for each in failures)
+
     return evaluation_is_due(job, step) and any(
-        row.step == step and (row.eval_pass_rate is None or (last and row.evaluation.get("failed_tasks")))
+        row.step == step and (row.eval_pass_rate is None or owes_tasks(row.evaluation))
         for _, row in recorded_rows(root)
     )
 

@@ -18,7 +18,7 @@ from leanagentrl.run.playing import GroupRequest
 from leanagentrl.run.replicas import Replicas
 from leanagentrl.run.rollouts import GroupFailedError, Rollouts
 from leanagentrl.run.rows import last_row
-from leanagentrl.run.scores import Outcome, Scores, scores_of
+from leanagentrl.run.scores import Outcome, Scores, read_scores, scores_of
 from leanagentrl.tasks.task import Task
 
 _DECIDING = ("model", "seed", "agent", "harness", "workflow", "judge", "rewards", "sandbox", "evaluation")
@@ -78,7 +78,7 @@ class Evaluation:
         try:
             outcome = Outcome(task.name, task.source, await self._rollouts.group("evaluation", name, request))
         except GroupFailedError as error:
-            outcome = Outcome(task.name, task.source, None, str(error))
+            outcome = Outcome(task.name, task.source, None, str(error), self._rollouts.cannot_grade(task))
         self._left -= 1
         if self._left and time.monotonic() > self._logged + _LOG_SECONDS:
             self._logged = time.monotonic()
@@ -92,10 +92,10 @@ class Evaluation:
 
 
 def finished_evaluation(plan: Plan, root: Path) -> dict[str, Any] | None:
-    """The row of an evaluation alone, if there is one of this very job in which every task ran."""
+    """The row of an evaluation alone, if there is one of this very job that owes no task."""
     row = last_row(root)
     is_same = row.get("eval_fingerprint") == fingerprint_of(sorted(keyed_tasks(plan)))
-    return row if is_same and not row["evaluation"]["failed_tasks"] else None
+    return row if is_same and (scores := read_scores(row)) and not scores.owed else None
 
 
 def keyed_tasks(plan: Plan, trained_by: int = 0) -> dict[str, Task]:

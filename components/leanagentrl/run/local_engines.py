@@ -77,7 +77,8 @@ class LocalEngines:
             guard = [sys.executable, "-m", "leanagentrl.inference.guard", f"--socket={way_in}"]
             guard += [f"--engine=http://{HOST}", f"--host={HOST}", f"--port={replica.port}"]
             replica.spawn(guard, {SECRET_VARIABLE: self._secret})
-        own = {**engine.environment, "VLLM_HOST_IP": HOST, engine.secret_variable: self._secret}
+        confined = {"VLLM_HOST_IP": HOST, "VLLM_RPC_BASE_PATH": str(self._private)}
+        own = {**engine.environment, **confined, engine.secret_variable: self._secret}
         replica.spawn(command, {**own, **environment})
 
     def urls(self, role: EngineRole) -> list[str]:

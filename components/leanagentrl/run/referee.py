@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class UngradableError(InfrastructureError):
-    """No way of grading the task passes its reference solution, so another try is of no use."""
+    """The task's reference solution passes only with no guard, so another try is of no use."""
 
 
 class Referee:

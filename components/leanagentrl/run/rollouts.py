@@ -62,6 +62,9 @@ class Rollouts:
     def trouble(self) -> str:
         return next(iter(self._retrying.values()), "")
 
+    def cannot_grade(self, task: Task) -> bool:
+        return id(task) in self._ungradable
+
     def admit(self, version: int, background: asyncio.TaskGroup) -> None:
         """Starts each batch that weights `version` may sample."""
         training = self._spec.training

@@ -26,6 +26,7 @@ class Outcome:
     group: GroupSummary | None
     failure: str = ""
     """Why there is no group: a failure of ours."""
+    is_lasting: bool = False
 
 
 class Estimate(Struct, frozen=True):
@@ -42,6 +43,8 @@ class Estimate(Struct, frozen=True):
 class Failure(Struct, frozen=True):
     task: str
     reason: str
+    lasting: bool = False
+    """The task cannot be graded here, so no later start tries it again."""
 
 
 class Scores(Struct, frozen=True):
@@ -60,6 +63,10 @@ class Scores(Struct, frozen=True):
     valid_rate: float | None = None
     completion_rate: float | None = None
     """These two are of games alone."""
+
+    @property
+    def owed(self) -> list[Failure]:
+        return [failure for failure in self.failed_tasks if not failure.lasting]
 
 
 def scores_of(outcomes: Sequence[Outcome], episodes: int) -> Scores:
@@ -109,7 +116,7 @@ def _scores(outcomes: Sequence[Outcome], episodes: int) -> Scores:
     return Scores(
         episodes,
         len(groups),
-        [Failure(outcome.task, outcome.failure) for outcome in outcomes if not outcome.group],
+        [Failure(each.task, each.failure, each.is_lasting) for each in outcomes if not each.group],
         sum(group.retried_episodes for group in groups),
         estimate([passed / episodes for passed in passes]) if groups else None,
         {str(k): estimate([pass_at(k, passed, episodes) for passed in passes]) for k in ks},

@@ -13,6 +13,8 @@ from leanagentrl.spec.workflow import Workflow
 from leanagentrl.tasks.task import HarborTests, RowTests, Task
 
 _FAILS = "the reference solution fails"
+_TRIES = 2
+"""A server that was slow to start once is no reason to loosen the grading, or to blame the solution."""
 _SHOWN_LINES = 10
 _MAX_LOG_BYTES = 2**25
 
@@ -57,19 +59,30 @@ async def try_task(sandboxes: Opener, task: Task, limits: Sandbox) -> Trial:
 
 
 async def try_reference(sandboxes: Opener, task: Task, limits: Sandbox) -> Reference | None:
-    """Under the task's own grading, and then in each way that its failure points to. If a doubt is left, the
-    task cannot be graded here. None if it has no solution."""
-    first = await _solve(sandboxes, task, limits)
-    if not (first and first.doubt):
-        return first
-    # A server that was slow to start once is no reason to loosen the grading, or to give the task up.
-    second = await _solve(sandboxes, task, limits)
-    if second and not second.fault:
-        return second
-    if not first.doubt.other_way:
-        return first
-    other = await try_reference(sandboxes, replace(task, tests=first.doubt.other_way), limits)
-    return other if other and (other.doubt or not other.fault) else first
+    """None if the task has no solution. A doubt is left only if it is shown that the task cannot be graded
+    here: the solution passes as Harbor would run it, and in none of our ways."""
+    best = await _in_our_ways(sandboxes, task, limits)
+    if not (best and best.doubt and isinstance(task.tests, HarborTests)):
+        return best
+    unguarded = replace(task, tests=replace(task.tests, guarded=False))
+    for _ in range(_TRIES):
+        if (plain := await _solve(sandboxes, unguarded, limits)) and not plain.fault:
+            why = f"{best.doubt.cause}; {best.doubt.mend}, or list the task under exclude"
+            return replace(best, fault=f"it cannot be graded here: {why}. As it is, {best.fault}")
+    return plain and Reference(task.tests, plain.fault)
+
+
+async def _in_our_ways(sandboxes: Opener, task: Task, limits: Sandbox) -> Reference | None:
+    """Under the task's own grading, and then in each way that its failure points to."""
+    for _ in range(_TRIES):
+        tried = await _solve(sandboxes, task, limits)
+        if not (tried and tried.doubt):
+            return tried
+    assert tried and tried.doubt
+    if not tried.doubt.other_way:
+        return tried
+    other = await _in_our_ways(sandboxes, replace(task, tests=tried.doubt.other_way), limits)
+    return other if other and (other.doubt or not other.fault) else tried
 
 
 def way_of(reference: Reference, task: Task) -> str:
@@ -92,14 +105,8 @@ async def _solve(sandboxes: Opener, task: Task, limits: Sandbox) -> Reference | 
         checks = (await solved.act([])).checks
         if await solved.grade():
             return Reference(task.tests, checks=checks)
-        fault = _FAILS
-        if doubt := solved.doubt:
-            fault = (
-                f"it cannot be graded here: {_FAILS}, and {doubt.cause}. If that is to blame, {doubt.mend}; "
-                "or else mend the solution, or list the task under exclude"
-            )
         printed = _ending("solution", result.output) + _ending("tests", await _tests_output(solved))
-        return Reference(task.tests, fault + printed, doubt)
+        return Reference(task.tests, _FAILS + printed, solved.doubt)
 
 
 def _holds_at_the_end(check: str, workflow: Workflow) -> bool:

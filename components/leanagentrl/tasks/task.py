@@ -51,6 +51,8 @@ class HarborTests:
     """Whether the agent's live through them. None leaves it to the task's files."""
     own_changes: Changes = frozenset()
     """Those that they made beside the reference solution's processes."""
+    guarded: bool = True
+    """False runs them as Harbor does, which only a reference solution can be trusted with."""
 
 
 @dataclass(frozen=True)

@@ -94,8 +94,9 @@ class HarborGrading:
         tests = Tests(shell, script, self._task.folder / "tests")
         is_in_image = place is not None and place.needs.holds_tests
         folders = [REWARD_FOLDER] if is_in_image else [TESTS_FOLDER, REWARD_FOLDER]
-        left = not place and await shell.something_runs()
-        if place:  # Nothing runs there but the image's own services.
+        is_trusted = place or not self._tests.guarded  # In a place of their own, only its services run.
+        left = not is_trusted and await shell.something_runs()
+        if is_trusted:
             await shell.empty(folders, script.user)
         elif await shell.stop_agent(folders, user=script.user, keep_servers=left and self._keeps_processes):
             passed, voiding = await grade_beside_servers(tests, self._tests.own_changes)
