@@ -68,7 +68,7 @@ def test_ray_starts_on_loopback_without_torch_and_ctrl_c_then_leaves_nothing(tmp
     monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER")  # As a user would not have it.
     run = Run(write_job(tmp_path), tmp_path / "run")
     with run.started():
-        run.reach(lambda: any("raylet" in command_line(each) for each in run.descendants))
+        run.reach(lambda: any("raylet" in command_line(each) for each in run.note_descendants()))
         scratch = Path(run.child("raylet").environ()["LARL_SCRATCH"])
         assert scratch.parent in (Path(tempfile.gettempdir()), Path("/tmp"))
         assert "--node_ip_address=127.0.0.1" in run.child("raylet").cmdline()

@@ -1,5 +1,6 @@
 """A job whose model's tokens are whole commands, and `larl run` as a process."""
 
+import itertools
 import json
 import signal
 import sys
@@ -93,12 +94,18 @@ class Run:
                 process.kill()
 
     def until(self, condition, seconds=300):
-        deadline = time.monotonic() + seconds
+        deadline, polls = time.monotonic() + seconds, itertools.count()
         while not condition():
             assert time.monotonic() < deadline, self.log.read_text()
-            with suppress(psutil.Error):
-                self.descendants.update(self.process.children(recursive=True))
+            if next(polls) % 5 == 0:  # At every poll, it would take a tenth of a core from the run.
+                self.note_descendants()
             time.sleep(0.1)
+        self.note_descendants()
+
+    def note_descendants(self):
+        with suppress(psutil.Error):
+            self.descendants.update(self.process.children(recursive=True))
+        return self.descendants
 
     def reach(self, condition):
         self.until(lambda: condition() or self.process.poll() is not None)
