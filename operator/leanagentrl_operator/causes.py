@@ -29,7 +29,6 @@ BACKING_OFF = "BackingOff"
 DISRUPTED = "Disrupted"
 UPGRADING = "Upgrading"
 UPGRADED = "Upgraded"
-IMAGE_PULL = "ImagePull"
 OPERATOR_OUTDATED = "OperatorOutdated"
 OUT_OF_MEMORY = "OutOfMemory"
 REFUSALS = ("QuotaExceeded", "Refused")
@@ -47,9 +46,9 @@ def of_bad_input(message: str) -> Cause:
 
 def of_bad_spec(message: str) -> Cause:
     """The API server refuses an unknown field, so one that it took is of a later release."""
-    if "unknown field" in message:
-        advice = "the cluster's CRD is newer than this namespace's operator; upgrade its chart"
-        return Cause(OPERATOR_OUTDATED, f"{advice}: {message}")
+    if fields := re.findall(r"(\S+): unknown field", message):
+        problem = f"the CRD has {', '.join(fields)}, which this namespace's operator does not know"
+        return Cause(OPERATOR_OUTDATED, f"{problem}; upgrade its chart")
     return of_bad_input(message)
 
 
@@ -125,7 +124,7 @@ def _of_waiting(pod: Manifest, now: datetime) -> Cause:
         case "Unschedulable" | "SchedulerError" if re.search("(?i)persistentvolume|VolumeBinding", message):
             return Cause(_UNBOUND, message)
         case reason:
-            return Cause(IMAGE_PULL if "Image" in reason else reason, message)
+            return Cause("ImagePull" if "Image" in reason else reason, message)
 
 
 def _of_claim(claim: Manifest, children: Sequence[Manifest], causes: Sequence[Cause]) -> Iterator[Cause]:

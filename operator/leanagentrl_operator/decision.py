@@ -139,14 +139,15 @@ def _run(status: Status, job: Job, wanted: Sequence[Manifest], seen: Seen) -> De
         cause = Cause(causes.BACKING_OFF, f"restarting at {status.restart_time}: {status.last_failure}")
         return Decision(changed(status, cause), writes.to_restart(seen.children), pause)
 
+    current = [child for child in seen.children if pods.start(child) in (None, status.start)]
+    if head and (upgrade := restarts.upgrade(wanted, current)):
+        return Decision(changed(status, upgrade), [Write("delete", head)], POLL_SECONDS)
+
     todo = writes.to_run(wanted, seen.children, seen.now)
     has_started = all(pod and pods.phase(pod) == "Running" for pod in group.values())
     if has_started and status.phase != "Running" and not seen.progress:
         status = with_progress(status, _UNHEARD)
-    current = [child for child in seen.children if pods.start(child) in (None, status.start)]
     cause = causes.of_delay(current, seen.claim, status.progress if has_started else None, seen.now)
-    if head and (upgrade := restarts.upgrade(wanted, seen.children, cause)):
-        return Decision(changed(status, upgrade), [Write("delete", head)], POLL_SECONDS)
     cause = causes.of_lost_quota(cause, seen.children, seen.now)
     if not has_started and any(write.verb == "create" for write in todo):
         cause = Cause(causes.STARTING, "creating pods")

@@ -81,6 +81,12 @@ def state(pod: Manifest, kind: str, when: str = "state") -> Manifest:
     return next((each[kind] for each in states if kind in each), {})
 
 
+def unpulled(pod: Manifest) -> list[str]:
+    """The containers whose image cannot be pulled."""
+    waits = {each["name"]: each.get("state", {}).get("waiting", {}) for each in _containers(pod)}
+    return [name for name, wait in waits.items() if "Image" in wait.get("reason", "")]
+
+
 def condition(child: Manifest, kind: str) -> Manifest:
     return next((each for each in child.get("status", {}).get("conditions", []) if each["type"] == kind), {})
 

@@ -13,6 +13,8 @@ Group = dict[str, Manifest | None]
 # The others follow the one that was taken away, or ran out of memory.
 _FIRST_CAUSES = {causes.DISRUPTED: 2, causes.OUT_OF_MEMORY: 1}
 _WORKLOADS = ("Pod", "Deployment")
+# These are made again under a running coordinator, and must be of its release.
+_JOINING = ("rollout", "inference", "judge")
 
 
 def group_of(wanted: Sequence[Manifest], children: Sequence[Manifest]) -> Group:
@@ -35,15 +37,32 @@ def failure(status: Status, group: Group, head: Manifest | None) -> Cause | None
     return max(found, key=lambda cause: _FIRST_CAUSES.get(cause.reason, 0), default=None)
 
 
-def upgrade(wanted: Sequence[Manifest], children: Sequence[Manifest], delay: Cause) -> Cause | None:
+def upgrade(wanted: Sequence[Manifest], children: Sequence[Manifest]) -> Cause | None:
     """A job keeps the pods of an earlier chart for as long as it can go on with them."""
     existing = {writes.key(child): child for child in children}
     found = [(child, existing.get(writes.key(child))) for child in wanted if child["kind"] in _WORKLOADS]
-    outdated = {pods.role(child) for child, old in found if old and not writes.is_current(old, child)}
-    if outdated and delay.reason == causes.IMAGE_PULL:
+    outdated = {pods.role(child): child for child, old in found if old and not writes.is_current(old, child)}
+    absent = [role for child, old in found if not old and (role := pods.role(child)) in _JOINING]
+    if absent and "coordinator" in outdated:
+        why = f"a new {absent[0]} pod could not work with the earlier one's coordinator"
+    elif any(_mends_a_pull(child, children) for child in outdated.values()):
         why = "an image of the earlier one cannot be pulled"
-    elif "coordinator" in outdated and any(not old and pods.role(child) == "rollout" for child, old in found):
-        why = "a new rollout pod could not join the earlier one's coordinator"
     else:
         return None
     return Cause(causes.UPGRADING, f"the run is saved and moves to the upgraded chart, since {why}")
+
+
+def _mends_a_pull(wanted: Manifest, children: Sequence[Manifest]) -> bool:
+    """Whether the role is held up by an image that the chart now names or pulls otherwise."""
+    role, spec = pods.role(wanted), wanted["spec"].get("template", wanted)["spec"]
+    own = [pod for pod in children if pod["kind"] == "Pod" and pods.role(pod) == role]
+    if role != "learner" and any(pods.phase(pod) == "Running" for pod in own):  # The run can go on.
+        return False
+    return any(_pull(spec, name) != _pull(pod["spec"], name) for pod in own for name in pods.unpulled(pod))
+
+
+def _pull(spec: Manifest, container: str) -> object:
+    own = [
+        (each["image"], each["imagePullPolicy"]) for each in spec["containers"] if each["name"] == container
+    ]
+    return own, spec.get("imagePullSecrets", [])

@@ -108,12 +108,14 @@ def test_every_pod_can_pull():
     assert [pod["imagePullSecrets"] for pod in every] == [[{"name": "registry"}]] * 7
 
 
-@pytest.mark.parametrize("variable", ["HF_TOKEN", "LARL_GIT_CREDENTIALS"])
-def test_the_coordinator_alone_can_log_in_to_download(variable):
+@pytest.mark.parametrize(
+    ("variable", "others"), [("HF_TOKEN", ["inference", "judge"]), ("LARL_GIT_CREDENTIALS", [])]
+)
+def test_only_what_downloads_can_log_in(variable, others):
     secret = {"name": "logins", "key": "a"}
     by_role = pods(rendered(huggingFaceToken=secret, gitCredentials=secret, **EVERY_ENGINE))
     containers = [each for pod in by_role.values() for each in pod["containers"]]
-    assert [each["name"] for each in containers if variable in environment(each)] == ["coordinator"]
+    assert {each["name"] for each in containers if variable in environment(each)} == {"coordinator", *others}
 
 
 @pytest.mark.parametrize("role", ["inference", "judge"])

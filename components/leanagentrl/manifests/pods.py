@@ -31,7 +31,7 @@ from leanagentrl.manifests.settings import Settings
 from leanagentrl.spec.endpoint import MODEL_KEY_VARIABLE
 from leanagentrl.spec.git import CREDENTIALS_VARIABLE
 from leanagentrl.spec.job import Job
-from leanagentrl.spec.judge import KEY_VARIABLE
+from leanagentrl.spec.judge import KEY_VARIABLE, SecretKey
 from leanagentrl.spec.roles import Pods
 
 RAY_TOKEN_KEY = "ray-token"
@@ -103,7 +103,12 @@ def engine_pod(job: Job, settings: Settings, engine: Engine) -> Manifest:
     command = [*_ONCE_IT_EXISTS, model, *_WITH_OWN_SEED, *engine.command("python", model, host, port)]
     environment: Environment = {
         **engine.environment,
-        **(_VLLM_ON_LOOPBACK if size.uses_vllm else {}),
+        # `vllmArgs` may name a draft model or a tokenizer on the Hub.
+        **(
+            {**_VLLM_ON_LOOPBACK, **_from_secrets(HF_TOKEN=job.spec.hugging_face_token)}
+            if size.uses_vllm
+            else {}
+        ),
         engine.secret_variable: job_secret(job, SERVICE_SECRET_KEY),
         # vLLM's image has no account for this user, and torch asks for the user's name and home.
         "USER": "larl",
@@ -152,7 +157,7 @@ def _starting_sandboxes(settings: Settings, pod: Manifest) -> Manifest:
 
 
 def _users_secrets(job: Job) -> Environment:
-    """For the coordinator alone. It does the downloading, and gives API keys to the workers through Ray."""
+    """For the coordinator. It does the downloading, and gives API keys to the workers through Ray."""
     spec = job.spec
     judge = spec.judge.endpoint if spec.judge and spec.rewards.beta else None
     secrets = {
@@ -161,7 +166,11 @@ def _users_secrets(job: Job) -> Environment:
         "HF_TOKEN": spec.hugging_face_token,
         CREDENTIALS_VARIABLE: spec.git_credentials,
     }
-    return {variable: {"secretKeyRef": key.document()} for variable, key in secrets.items() if key}
+    return _from_secrets(**secrets)
+
+
+def _from_secrets(**keys: SecretKey | None) -> Environment:
+    return {variable: {"secretKeyRef": key.document()} for variable, key in keys.items() if key}
 
 
 def _head(job: Job, restart: int) -> str:
