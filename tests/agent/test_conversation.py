@@ -34,7 +34,7 @@ async def test_trained_ids_are_the_sampled_ids_though_their_text_would_encode_ot
     class Noting(Router):
         async def complete(self, request, route):
             piece = await super().complete(request, route)
-            exchanges.append(request.prompt + piece.tokens)
+            exchanges.append([*request.prompt, *piece.tokens])
             return piece
 
     async with serve(sampler_of(tiny_model)) as url, EngineClient(SECRET) as client:

@@ -41,7 +41,7 @@ class Obliging(ScriptedRouter):
     tokenizer, notes = byte_tokenizer(), NOTES
 
     async def complete(self, request):
-        if "Write notes" in self.tokenizer.decode(request.prompt[-250:]):
+        if "Write notes" in self.tokenizer.decode(list(request.prompt[-250:])):
             self.replies.insert(0, self.tokenizer.encode(self.notes + END))
         return await super().complete(request)
 

@@ -3,13 +3,16 @@
 import inspect
 from contextlib import asynccontextmanager
 
+import msgspec
 import torch
 from aiohttp.test_utils import TestServer
 
 from leanagentrl.episode.weights import Weights
+from leanagentrl.inference.engine import encode
 from leanagentrl.inference.router import Completion
 from leanagentrl.inference.sampler import Sampler
 from leanagentrl.inference.server import Server
+from leanagentrl.inference.wire import CompletionRequest
 from tests.support.models import plain_logprobs
 
 SECRET = "secret"
@@ -29,6 +32,10 @@ def weights_of(folder, version=0, probe=(), probe_logprobs=()):
     return Weights(version, folder, list(probe), list(probe_logprobs))
 
 
+def as_received(request):
+    return msgspec.json.decode(encode(request), type=CompletionRequest)
+
+
 class ScriptedRouter:
     """Plays replies that a tiny model never would. Each piece comes from a newer weights version."""
 
@@ -37,7 +44,7 @@ class ScriptedRouter:
         self.requests = []
 
     async def complete(self, request):
-        self.requests.append(request)
+        self.requests.append(request := as_received(request))
         piece, rest = self.replies[0][: request.max_tokens], self.replies[0][request.max_tokens :]
         self.replies[:1] = [rest] if rest else []
         return Completion(piece, [-0.5] * len(piece), len(self.requests), not rest)
@@ -53,7 +60,7 @@ class ActingRouter:
         self.sampled = []
 
     async def complete(self, request):
-        self.requests.append(request)
+        self.requests.append(request := as_received(request))
         reply = self.script(self.tokenizer.decode(request.prompt))
         reply = await reply if inspect.isawaitable(reply) else reply
         whole = [*(self.tokenizer.encode(reply) if isinstance(reply, str) else reply)]

@@ -13,7 +13,6 @@ from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 from leanagentrl.agent.actions import action_format, first_messages
 from leanagentrl.agent.conversation import DEFAULT_CONTEXT_TOKENS, Message, Reply, Tools, UnusableChatError
 from leanagentrl.agent.reader import Reader
-from leanagentrl.episode.recording import Tokens
 from leanagentrl.episode.records import shell
 from leanagentrl.errors import InputError
 from leanagentrl.spec.method import Agent
@@ -43,7 +42,6 @@ class Chat:
         """The tokens of a text."""
         self._starts: deque[list[int]] = deque(maxlen=_REMEMBERED)
         """Of made-up chats, to the end of their reply."""
-        self._numbers = np.arange(max(len(self.tokenizer), text_config.vocab_size)).astype(object)
         self.reader = Reader(self.tokenizer, self.config, self._tool_prompt())
 
     def opening(self, messages: Sequence[Message], tools: Tools) -> list[int]:
@@ -83,10 +81,6 @@ class Chat:
     def text(self, tokens: Sequence[int]) -> str:
         said = [token for token in tokens if token not in self.end_tokens]
         return cast(str, self.tokenizer.decode(np.array(said, np.int32)))  # A list is checked item by item.
-
-    def as_list(self, tokens: Tokens) -> list[int]:
-        """Its numbers are shared. New ones would take four times the memory, for each request under way."""
-        return cast(list[int], self._numbers[tokens].tolist())
 
     def _count(self, text: str) -> int:
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}

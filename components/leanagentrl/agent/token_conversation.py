@@ -1,5 +1,6 @@
 """A conversation with our own engines, recorded token by token."""
 
+from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -76,7 +77,7 @@ class TokenConversation:
         tokens: list[int] = []
         logprobs: list[float] = []
         versions: list[int] = []
-        prompt, stopped = self._chat.as_list(context), False
+        prompt, stopped = array("i", context.tobytes()), False
         while not stopped and len(tokens) < room:
             request = CompletionRequest(
                 prompt,
@@ -87,7 +88,7 @@ class TokenConversation:
             )
             piece = await self._route.complete(request)
             tokens += piece.tokens
-            prompt = prompt if piece.stopped else prompt + piece.tokens
+            prompt = prompt + array("i", piece.tokens)
             logprobs += piece.logprobs
             versions += [piece.version] * len(piece.tokens)
             # The engine cannot see a stop string that straddles two pieces.

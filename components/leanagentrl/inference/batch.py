@@ -21,7 +21,7 @@ class Row:
 
     @property
     def tokens(self) -> list[int]:
-        return self.request.prompt + self.reply
+        return [*self.request.prompt, *self.reply]
 
 
 class Batch(Protocol):

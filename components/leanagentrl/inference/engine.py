@@ -2,6 +2,7 @@
 
 import re
 import socket
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Self
 
 import aiohttp
 import msgspec
+import numpy as np
+import orjson
 
 from leanagentrl import bearer
 from leanagentrl.errors import InfrastructureError, in_words
@@ -101,7 +104,7 @@ class EngineClient:
     async def _call(
         self, method: str, url: str, body: object = None, seconds: float = REQUEST_SECONDS
     ) -> bytes:
-        data = None if body is None else msgspec.json.encode(body)
+        data = None if body is None else encode(body)
         timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=HEALTH_SECONDS)
         try:
             async with self._session.request(method, url, data=data, timeout=timeout) as response:
@@ -111,6 +114,14 @@ class EngineClient:
                 return await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise InfrastructureError(f"{url}: {in_words(error)}") from None
+
+
+def encode(message: object) -> bytes:
+    return msgspec.json.encode(message, enc_hook=_numbers)
+
+
+def _numbers(values: "array[int]") -> msgspec.Raw:
+    return msgspec.Raw(orjson.dumps(np.asarray(values), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 def _gauge(page: bytes, name: str) -> float:

@@ -1,5 +1,7 @@
 """The part of vLLM's HTTP interface that is used. The embedded sampler serves the same."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 MODEL = "policy"
@@ -13,7 +15,8 @@ WAITING, RUNNING = "vllm:num_requests_waiting", "vllm:num_requests_running"
 
 
 class CompletionRequest(Struct, frozen=True):
-    prompt: list[int]
+    prompt: Sequence[int]
+    """A client's is an array. As a list, a long episode's would be most of the cost of each step."""
     max_tokens: int
     temperature: float = 1.0
     stop: list[str] = []
