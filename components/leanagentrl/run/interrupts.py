@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM while a local run starts."""
 
+import atexit
 import os
 import signal
 import sys
@@ -33,6 +34,8 @@ def _stop(*_: object) -> None:
     deadline = threading.Timer(_GRACE_SECONDS, _leave)
     deadline.daemon = True
     deadline.start()
+    # Native code that was cut short as it started, as Ray's may be, can crash while Python is torn down.
+    atexit.register(os._exit, _INTERRUPTED_EXIT)
     raise KeyboardInterrupt
 
 
