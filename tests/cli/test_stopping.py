@@ -32,6 +32,14 @@ with interrupts.stopping_promptly(), ThreadPoolExecutor() as threads:
     print(flush=True)
     download.result()
 """
+HALF_STARTED = """
+import atexit, os, signal, time
+from leanagentrl.run import interrupts
+with interrupts.stopping_promptly():
+    atexit.register(os.kill, os.getpid(), signal.SIGKILL)
+    print(flush=True)
+    time.sleep(3600)
+"""
 
 
 def started(program):
@@ -62,6 +70,13 @@ def test_a_download_in_another_thread_does_not_hold_up_the_stop(stop):
             assert (process.wait(30), process.stderr.read().strip()) == (130, STOPPED)
         finally:
             process.kill()
+
+
+def test_a_library_that_was_cut_short_as_it_started_cannot_crash_the_exit():
+    with started(HALF_STARTED) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
 
 
 def test_ray_starts_on_loopback_without_torch_and_ctrl_c_then_leaves_nothing(tmp_path, monkeypatch):
