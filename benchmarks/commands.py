@@ -3,6 +3,7 @@
 Prints two JSON lines for each: the small input against a limit, and the large one against a cost that grows
 in step with it. `larl tasks build` is left out, since its time is the builder's."""
 
+import compileall
 import functools
 import shutil
 import statistics
@@ -69,6 +70,7 @@ def against(name: str, ours: float, baseline: float) -> None:
 
 def main() -> None:
     build.executable()
+    compileall.compile_dir(Path(build.__file__).parents[1], quiet=1)  # As pip does when it installs.
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         against("--help: seconds, against 1", seconds(root, "--help"), 1)
