@@ -57,8 +57,9 @@ def seconds(folder: Path, words: str, repeats: int = REPEATS) -> float:
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=folder) as empty:
             began = time.perf_counter()
+            # With no pipe to wait on, a wait with a deadline looks only every 50 ms.
             subprocess.run(
-                [LARL, *words.split()], cwd=empty, stdout=subprocess.DEVNULL, check=True, timeout=SECONDS
+                [LARL, *words.split()], cwd=empty, stdout=subprocess.PIPE, check=True, timeout=SECONDS
             )
             times.append(time.perf_counter() - began)
     return statistics.median(times)
