@@ -3,7 +3,6 @@
 Both compute in the type that is quicker on this processor, with float32 weights, fused AdamW and the same
 tuning of malloc. Each runs in a fresh process, and its second update is timed. TRL's passes have next to no
 padding. Every step has an advantage, so ours can skip none. A token counts once in each branch that holds it.
-`--all` adds both with activation checkpointing, which is TRL's default.
 """
 
 import json
@@ -144,9 +143,10 @@ def compare(name: str, traces: list[Trace], rows_at_once: int, target: float, me
         samples = write_tokens(Path(folder, "group"), traces, advantages)
         fastest = measured(trl, samples, False, rows_at_once)
         pairs = {name: (measured(ours, samples, False), fastest)}
-        if memory and "--all" in sys.argv:
-            leanest = measured(ours, samples, True), measured(trl, samples, True, rows_at_once)
-            pairs[f"{name}, both checkpointed"] = leanest
+        if memory:
+            leanest = measured(ours, samples, True)
+            pairs[f"{name}, ours checkpointed"] = (leanest, fastest)
+            pairs[f"{name}, both checkpointed"] = (leanest, measured(trl, samples, True, rows_at_once))
     for label, (our, their) in pairs.items():
         speeds = tokens / our.seconds, tokens / their.seconds
         report(f"learner: tokens a second, {label}", *speeds, speeds[0] / speeds[1], target)
