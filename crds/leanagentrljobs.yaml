@@ -2154,7 +2154,7 @@ spec:
                 description: What the coordinator last reported.
               restarts:
                 default: 0
-                description: How often a failure has restarted the run from its last checkpoint.
+                description: How often a failure or an upgrade has restarted the run from its last checkpoint.
                 type: integer
               failures:
                 default: 0

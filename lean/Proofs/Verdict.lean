@@ -89,8 +89,8 @@ theorem visit_met_was_earned {assessment : Assessment}
 theorem unvisited_met_was_earned {assessment : Assessment}
     (assessed : assess submit custom general episode annotation = assessment) :
     ∀ entry ∈ assessment.unvisited, entry.beta = .met →
-      ∃ seen : Observation, seen.index = entry.step ∧ seen.step ∈ episode.steps ∧
-        Earned assessment.case entry.stage [seen] := by
+      ∃ seen ∈ observe submit custom assessment.case.facts { checks := episode.initialChecks } episode.steps,
+        seen.index = entry.step ∧ Earned assessment.case entry.stage [seen] := by
   have missed : ∀ (workflow : Workflow) visits last, ∀ entry ∈ workflow.missed visits last, entry.beta = .unmet := by
     simp [Workflow.missed]
   subst assessed
@@ -102,8 +102,7 @@ theorem unvisited_met_was_earned {assessment : Assessment}
   · intro entry listed met
     rcases List.mem_append.mp listed with passed | left
     · obtain ⟨seen, inWork, index, earned⟩ := passedStages_met _ _ _ _ entry passed met
-      have := List.mem_map_of_mem (f := (·.step)) ((List.dropWhile_sublist _).subset inWork)
-      exact ⟨seen, index, by rwa [observe_steps] at this, earned⟩
+      exact ⟨seen, (List.dropWhile_sublist _).subset inWork, index, earned⟩
     · grind
 
 /-- The case that β is decided on has the episode's own outcome. -/

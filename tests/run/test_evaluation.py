@@ -97,10 +97,11 @@ async def test_a_daemon_s_task_is_graded_as_it_needs_and_an_ungradable_one_is_no
         command = [*Run(manifest, tmp_path / "run", command="eval").command, "--endpoint", url, "--model=big"]
         scores = json.loads(await asyncio.to_thread(subprocess.check_output, [*command, "--json"]))
         requests.clear()
-        await asyncio.to_thread(subprocess.check_call, command)
+        table = await asyncio.to_thread(subprocess.check_output, command, text=True)
     (failure,) = scores["failed_tasks"]
     assert (scores["tasks"], scores["mean"]["value"]) == (1, 1)
     assert (failure["task"], failure["lasting"]) == ("ungradable", True)
+    assert "cannot be graded here, and are in no rate" in table and "try them again" not in table
     assert len(requests) == 1  # That the endpoint answers.
 
 

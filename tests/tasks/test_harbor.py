@@ -235,7 +235,8 @@ def test_a_digest_changes_with_the_tests_and_not_with_the_folder(tmp_path):
         {},
         {"tests/data": "1"},
         {"environment/a": ""},
+        {"solution/solve.sh": "touch done elsewhere"},
         {"task.toml": "[verifier]\ntimeout_sec = 1"},
     ]
     digests = [load_task(write_task(tmp_path / str(n), files)).digest for n, files in enumerate(changes)]
-    assert digests[0] == digests[1] and len(set(digests)) == 4
+    assert digests[0] == digests[1] and len(set(digests)) == 5

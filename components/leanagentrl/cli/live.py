@@ -56,6 +56,7 @@ class LiveView:
             refresh_per_second=1,
             speed_estimate_period=math.inf,  # By default it forgets an update after 30 seconds.
             transient=True,
+            redirect_stdout=not console.stderr,  # There it carries a result, for a pipe.
             disable=not console.is_terminal,
         )
         self._task = self.progress.add_task(job.metadata.name, total=job.spec.training.updates, stages="")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from leanagentrl.cli.terminal import printable
-from leanagentrl.run.scores import Scores, read_scores
+from leanagentrl.run.scores import Failure, Scores, read_scores
 
 if TYPE_CHECKING:
     from leanagentrl.run.recorder import Row
@@ -41,8 +41,14 @@ def _notes(scores: Scores) -> list[str]:
     notes = ["In brackets: the 95% interval over tasks.", f"Episodes ended by: {endings}."]
     if scores.retried_episodes:
         notes.append(f"Episodes that started over after a failure of ours: {scores.retried_episodes}.")
-    if failures := scores.failed_tasks:
-        notes.append("These were not run, and are in no rate. Run the same command to try them again:")
-        notes += [f"  {each.task}: {each.reason}" for each in failures[:_SHOWN_FAILURES]]
-        notes += [f"  and {len(failures) - _SHOWN_FAILURES} more"] * (len(failures) > _SHOWN_FAILURES)
-    return notes
+    lasting = [each for each in scores.failed_tasks if each.lasting]
+    notes += _listed(
+        "These were not run, and are in no rate. Run the same command to try them again:", scores.owed
+    )
+    return notes + _listed("These cannot be graded here, and are in no rate:", lasting)
+
+
+def _listed(heading: str, failures: list[Failure]) -> list[str]:
+    lines = [f"  {each.task}: {each.reason}" for each in failures[:_SHOWN_FAILURES]]
+    lines += [f"  and {len(failures) - _SHOWN_FAILURES} more"] * (len(failures) > _SHOWN_FAILURES)
+    return [heading, *lines] if lines else []

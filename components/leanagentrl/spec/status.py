@@ -45,7 +45,7 @@ class Status(Observed):
     progress: Progress | None = None
     """What the coordinator last reported."""
     restarts: int = 0
-    """How often a failure has restarted the run from its last checkpoint."""
+    """How often a failure or an upgrade has restarted the run from its last checkpoint."""
     failures: int = 0
     """The restarts since the run last reached a new checkpoint, which `backoffLimit` bounds."""
     last_failure: str = ""

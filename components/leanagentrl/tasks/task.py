@@ -116,6 +116,7 @@ class Task:
         else:
             parts += [tests.script, tests.collect, tests.artifacts, folder_digest(self.folder / "tests")]
             parts += [] if tests.keep_processes is None else [tests.keep_processes]
+            parts.append(folder_digest(self.folder / "solution"))  # It settles failures in doubt.
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
