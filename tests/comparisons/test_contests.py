@@ -9,7 +9,7 @@ from benchmarks.comparisons.contests import CONTESTS, Arm
 from benchmarks.comparisons.findings import Finding
 from benchmarks.comparisons.jobs import job_spec
 from leanagentrl.report.curves import Row
-from leanagentrl.run.trial import Trial, try_task
+from leanagentrl.run.trial import try_task
 from leanagentrl.sandbox.local import local_sandboxes
 from leanagentrl.spec.job import JobSpec
 from leanagentrl.spec.sandbox import Sandbox
@@ -24,7 +24,8 @@ async def test_a_chore_is_passed_by_its_solution_alone_and_is_on_one_side(family
     assert not set(held_out) & {chore for side in others for chore in side}
     folder = chore_folder("one", family.files, family.split()[0][:1], tmp_path)
     (task,), _ = read_source(TaskSource(path=str(folder)), tmp_path, tmp_path, False)
-    assert await try_task(local_sandboxes(Sandbox()), task, Sandbox()) == Trial(True, [])
+    tried = await try_task(local_sandboxes(Sandbox()), task, Sandbox())
+    assert (tried.has_solution, tried.faults) == (True, [])
 
 
 @pytest.mark.parametrize("contest", CONTESTS, ids=lambda contest: contest.name)

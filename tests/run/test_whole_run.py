@@ -90,7 +90,7 @@ def test_a_synchronous_run_serves_metrics_and_outlives_its_rollout_worker(manife
     settings = ("training.maxStaleness=0", "training.updates=8", "learner.replicas=2", "evaluation.every=3")
     run = Run(manifest, tmp_path / "run", *settings, "learner.gpus=0", "training.replacements=1")
     with run.started():
-        run.reach(lambda: len(run.rows()) > 1)
+        run.reach(lambda: re.search(r"(?m)^ +1 ", run.log.read_text()))  # It is printed once it is served.
         run.child("RolloutWorker").kill()
         page = urllib.request.urlopen(re.search(r"http://\S+", run.log.read_text())[0]).read().decode()
         listening = {
