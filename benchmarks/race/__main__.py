@@ -17,7 +17,7 @@ from benchmarks.measuring import report
 SEEDS = (0, 1, 2)
 TUNING_SEED = 3
 LEARNING_RATES = (2e-5, 4e-5, 8e-5)
-LIMIT_SECONDS = 600.0
+LIMIT_SECONDS = 480.0
 
 
 def _train(trainer: str, *settings: float) -> float | None:
