@@ -1,5 +1,7 @@
 """The three ways in which things go wrong, told apart by what should happen next."""
 
+INTERRUPTED_EXIT = 130
+
 
 class InputError(Exception):
     """The user must mend something. The message names the file, the field and the mend."""

@@ -6,11 +6,10 @@ import sys
 from importlib.util import find_spec
 
 from leanagentrl.cli.terminal import allow_any_text, printable
-from leanagentrl.errors import InfrastructureError, InputError, RunError
+from leanagentrl.errors import INTERRUPTED_EXIT, InfrastructureError, InputError, RunError
 from leanagentrl.imports import lasting_objects
 
 _LIGHT_COMMANDS = ("validate", "score", "audit")
-_INTERRUPTED_EXIT = 130
 
 
 def _lacking(error: ModuleNotFoundError, command: str) -> str:
@@ -31,7 +30,7 @@ def main() -> None:
             from leanagentrl.cli.app import app
         app()
     except KeyboardInterrupt:  # While it imports. After that, typer does the same.
-        sys.exit(_INTERRUPTED_EXIT)
+        sys.exit(INTERRUPTED_EXIT)
     except ModuleNotFoundError as error:
         sys.exit(f"error: {_lacking(error, sys.argv[1])}")
     except (InputError, InfrastructureError, RunError) as error:

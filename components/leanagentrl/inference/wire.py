@@ -16,7 +16,7 @@ WAITING, RUNNING = "vllm:num_requests_waiting", "vllm:num_requests_running"
 
 class CompletionRequest(Struct, frozen=True):
     prompt: Sequence[int]
-    """A client's is an array. As a list, a long episode's would be most of the cost of each step."""
+    """A client's is an array. A long episode's is slow to build and to encode as a list."""
     max_tokens: int
     temperature: float = 1.0
     stop: list[str] = []

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from leanagentrl.errors import InputError
+from leanagentrl.run.directory import PROGRESS_FILE
 from leanagentrl.run.export import export_checkpoint, find_checkpoint
 
 
@@ -20,7 +21,7 @@ def exported(run: Path, step: int, directory: Path) -> Path:
     if len(earlier) == 1 and not (run / "checkpoints" / f"{step:06d}").exists():
         return earlier[0]  # The run has gone on, and deleted it.
     checkpoint = find_checkpoint(run, step)
-    folder = directory / f"{start}-{_digest((checkpoint / 'progress.json').read_bytes())}"
+    folder = directory / f"{start}-{_digest((checkpoint / PROGRESS_FILE).read_bytes())}"
     if not folder.exists():
         try:
             export_checkpoint(run, folder, step)

@@ -13,7 +13,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from leanagentrl.errors import InputError, RunError
-from leanagentrl.run.directory import check_format, checkpoints, is_run
+from leanagentrl.run.directory import PROGRESS_FILE, check_format, checkpoints, is_run
 from leanagentrl.run.model_files import ModelFiles
 from leanagentrl.spec.base import COMMIT_PATTERN
 from leanagentrl.spec.sources import Model
@@ -87,7 +87,7 @@ def _settings(checkpoint: Path) -> tuple[Model, Path | None, str]:
     from leanagentrl.learner.storage import ORIGIN, Origin
 
     try:
-        spec: dict[str, Any] = msgspec.json.decode((checkpoint / "progress.json").read_bytes())["spec"]
+        spec: dict[str, Any] = msgspec.json.decode((checkpoint / PROGRESS_FILE).read_bytes())["spec"]
         named = Model.model_validate(spec["model"])
         if not (checkpoint / ORIGIN).exists():
             return named, None, spec["learner"]["precision"]

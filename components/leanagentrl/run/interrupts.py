@@ -8,10 +8,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from leanagentrl.errors import INTERRUPTED_EXIT
+
 STOPPED = "Stopped. Run the same command to carry on."
 
 _GRACE_SECONDS = 5
-_INTERRUPTED_EXIT = 130
 
 
 @contextmanager
@@ -35,10 +36,10 @@ def _stop(*_: object) -> None:
     deadline.daemon = True
     deadline.start()
     # Native code that was cut short as it started, as Ray's may be, can crash while Python is torn down.
-    atexit.register(os._exit, _INTERRUPTED_EXIT)
+    atexit.register(os._exit, INTERRUPTED_EXIT)
     raise KeyboardInterrupt
 
 
 def _leave() -> None:
     print(f"\n{STOPPED}", file=sys.stderr, flush=True)
-    os._exit(_INTERRUPTED_EXIT)
+    os._exit(INTERRUPTED_EXIT)

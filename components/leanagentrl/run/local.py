@@ -59,9 +59,8 @@ def run_locally(
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
     sandboxes = local_sandboxes(spec.sandbox)
     verifier = partial(LeanPool, spec.verifier.processes, read_custom(spec.rewards.lean, base))
-    pinned_in = (
-        directory if spec.tasks.train else None
-    )  # An evaluation starts over on a model that has changed.
+    # An evaluation starts over on a model that has changed.
+    pinned_in = directory if spec.tasks.train else None
     with ExitStack() as stack:
         with stopping_promptly():
             scratch = stack.enter_context(swept_folder(SCRATCH_VARIABLE))
